@@ -12,7 +12,7 @@ from evinet.model import Model, load_model
 from evinode.kernel import Kernel
 from evinode.runtime import take_reading
 from evinode.sensors import Driver
-from evisim.boards.board import Board
+from evisim.boards.board import SimulatedBoard
 from evisim.cases import simulate_cases
 from evisim.outcomes import Outcome
 from evisim.scenarios import check_options, load_scenario, parse_scenario
@@ -43,7 +43,7 @@ class Bench:
         chosen = _model(model)
         driver = sensor({"measures": list(chosen.features), **entry}, chosen.features)
         names = {"version": 1, "site": "bench", "asset": "bench", "node": "bench"}
-        board = Board(names, bytes(32), Kernel(chosen.node_tables()))
+        board = SimulatedBoard(names, bytes(32), Kernel(chosen.node_tables()))
         asyncio.run(take_reading(board.boot(lambda: 0), [driver]))
         (record,) = self.cases([list(board.kernel.values)], nodes=1, model=chosen)
         return record | {"problem": driver.problem, "errors": driver.errors}

@@ -5,11 +5,11 @@ from collections.abc import Callable, Sequence
 import numpy as np
 from numpy.typing import ArrayLike
 
+from evinet.aggregator.aggregator import Aggregator, Batch
 from evinet.diagnosis import Diagnoses
 from evinet.errors import EvinetError
 from evinet.model import Model
-from evinet.service.aggregator import Aggregator, Batch
-from evinet.service.store import Store
+from evinet.store.database import Store
 from evinode import wire
 from evisim.boards.board import Step
 from evisim.boards.runtimes import Boards, Installation, open_boards, provision

@@ -5,16 +5,16 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
+from evinet.aggregator.aggregator import Aggregator
+from evinet.aggregator.service import Service
 from evinet.errors import EvinetError
+from evinet.fleet.queries import AssetState, Queries
 from evinet.model import load_model
-from evinet.service.aggregator import Aggregator
-from evinet.service.queries import AssetState, Queries
-from evinet.service.runner import Service
-from evinet.service.store import Store
+from evinet.store.database import Store
 from evinode.kernel import Kernel
 from evinode.link import Link
 from evinode.settings import Settings
-from evisim.boards.board import Board
+from evisim.boards.board import SimulatedBoard
 from evisim.boards.runtimes import LocalBoards
 from evisim.monitors import Monitor
 from evisim.network import Clock, Network
@@ -67,7 +67,7 @@ class Demo:
         finally:
             await stop_all(tasks)
 
-    def _connect(self, board: Board, settings: dict) -> Link:
+    def _connect(self, board: SimulatedBoard, settings: dict) -> Link:
         """Restart a node as if it had been flashed again, now with a broker and a short interval."""
         login = self.service.aggregator.site.provision(settings["node"], settings["asset"])
         address = {"host": self.service.address.host, "port": self.service.port}
@@ -77,7 +77,7 @@ class Demo:
         )
         return Link(board.boot(lambda: int(time.monotonic() * 1000)))
 
-    async def _sample(self, board: Board, monitor: Monitor, link: Link) -> None:
+    async def _sample(self, board: SimulatedBoard, monitor: Monitor, link: Link) -> None:
         while True:
             board.sample(monitor.read(time.time() - self._network.clock.start_s).astype("<f4").tobytes())
             link.wake()

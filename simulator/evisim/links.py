@@ -6,7 +6,7 @@ from evisim.scenarios.schema import Links
 from evisim.spells import HOUR_S, Spells
 
 
-class Link:
+class SimulatedLink:
     """Decides the fate of each message, in either direction."""
 
     def __init__(self, settings: Links, outages: Spells, rng: random.Random) -> None:

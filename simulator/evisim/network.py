@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from evinet.service.aggregator import Aggregator
+from evinet.aggregator.aggregator import Aggregator
 from evinode import wire
 from evisim.boards.board import Reply, Step
 from evisim.boards.runtimes import Boards, provision

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from evinet.alarms import Alarm, Event
-from evinet.service.queries import AssetState
+from evinet.fleet.queries import AssetState
 from evisim.spells import DAY_S
 from evisim.transformers import Episode, Oil
 

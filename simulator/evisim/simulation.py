@@ -8,11 +8,11 @@ from contextlib import contextmanager
 
 from sqlalchemy import select
 
+from evinet.aggregator.aggregator import Aggregator, Batch
+from evinet.fleet.queries import AssetState, Queries
 from evinet.model import Model
-from evinet.service import schema
-from evinet.service.aggregator import Aggregator, Batch
-from evinet.service.queries import AssetState, Queries
-from evinet.service.store import Store
+from evinet.store import schema
+from evinet.store.database import Store
 from evisim.boards.runtimes import open_boards
 from evisim.network import Clock, Network
 from evisim.outcomes import Heard, Outcome, Traffic, judge
@@ -83,7 +83,7 @@ def advance(network: Network, end_s: float, progress: Progress) -> None:
 @contextmanager
 def _only_errors_logged() -> Iterator[None]:
     """The aggregator warns of dropped readings. Here they are expected, and the outcome counts them."""
-    log = logging.getLogger("evinet.service")
+    log = logging.getLogger("evinet.aggregator")
     level = log.level
     log.setLevel(logging.ERROR)
     try:

@@ -6,7 +6,7 @@ from hashlib import sha256
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from evinet.service.site import Site
+from evinet.site.folder import Site
 
 
 @contextmanager

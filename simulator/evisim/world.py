@@ -14,7 +14,7 @@ import numpy as np
 from evinet.errors import EvinetError
 from evinet.gas import GASES
 from evinet.tables import Table, read_table
-from evisim.links import Link
+from evisim.links import SimulatedLink
 from evisim.monitors import Monitor
 from evisim.scenarios.schema import Interruption, Nodes, Scenario, Transformer
 from evisim.spells import DAY_S, Spells, random_spells, spell_of
@@ -31,7 +31,7 @@ class Station:
     asset: str
     settings: Nodes
     monitor: Monitor
-    link: Link
+    link: SimulatedLink
     power_cuts: Spells
     clock_rate: float
     rng: random.Random
@@ -114,7 +114,7 @@ def _station(
         monitor=Monitor(
             oil, features, nodes.gases_of(number - 1) or features, nodes, failures, end_s, sensing
         ),
-        link=Link(links, outages, random.Random(cabling.bytes(8))),
+        link=SimulatedLink(links, outages, random.Random(cabling.bytes(8))),
         power_cuts=spells(transformer.power_cuts, nodes.power_cuts_per_year, nodes.power_cut_hours, powering),
         clock_rate=1 + powering.uniform(-1e-6, 1e-6) * nodes.clock_drift_ppm,
         rng=random.Random(powering.bytes(8)),

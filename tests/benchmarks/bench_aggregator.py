@@ -21,12 +21,12 @@ from pathlib import Path
 
 import numpy as np
 
+from evinet.aggregator.aggregator import Aggregator
+from evinet.aggregator.service import Service
 from evinet.diagnosis import diagnose
-from evinet.service.aggregator import Aggregator
-from evinet.service.link import Endpoint, Link
-from evinet.service.runner import Service
-from evinet.service.site import Site
-from evinet.service.store import Store
+from evinet.mqtt.client import BrokerClient, Endpoint
+from evinet.site.folder import Site
+from evinet.store.database import Store
 from tests.support.fleet import NODES_AN_ASSET, make_fleet
 from tests.support.reports import HOUR, gas_model
 from tests.support.servers import Mosquitto
@@ -189,7 +189,7 @@ def main():
             target=target, args=(far_end, done, clock, folder, broker.address, publish), daemon=True
         )
         process.start()
-        with Link(Endpoint(broker.host, broker.port), ["evinet/v1/bench/+/+/down"]) as link:
+        with BrokerClient(Endpoint(broker.host, broker.port), ["evinet/v1/bench/+/+/down"]) as link:
             contest = (BaselineRace if target is run_baseline else Race)(link, pipe, done, clock, fleet)
             contest.cpu()
             yield contest

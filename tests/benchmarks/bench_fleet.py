@@ -20,10 +20,10 @@ import numpy as np
 import psutil
 from sqlalchemy import func, select
 
-from evinet.service import schema
-from evinet.service.link import Endpoint, Link
-from evinet.service.site import Site
-from evinet.service.store import Store
+from evinet.mqtt.client import BrokerClient, Endpoint
+from evinet.site.folder import Site
+from evinet.store import schema
+from evinet.store.database import Store
 from tests.support.fleet import make_fleet
 from tests.support.reports import node_evidence
 from tests.support.servers import Mosquitto, Postgres
@@ -96,7 +96,7 @@ def measure(nodes):
             aggregators.append(stack.enter_context(Serve(folder / name, *options)))
         for values in {values for _, pool in fleet for values in pool}:
             node_evidence(fleet[0][0].model, values)
-        link = stack.enter_context(Link(Endpoint(broker.host, broker.port), ["evinet/v1/+/+/+/down"]))
+        link = stack.enter_context(BrokerClient(Endpoint(broker.host, broker.port), ["evinet/v1/+/+/+/down"]))
         traffic = Traffic(link, fleet)
         delays = traffic.paced(3)
         before = [cpu_s(part) for part in (aggregators, [database], [broker])]

@@ -11,13 +11,13 @@ import time
 from itertools import islice
 from pathlib import Path
 
-from evinet.service.aggregator import Aggregator
-from evinet.service.alarm_log import list_alarms
-from evinet.service.history import history, stored_readings
-from evinet.service.queries import Queries
-from evinet.service.roster import list_nodes
-from evinet.service.site import Site
-from evinet.service.store import Store
+from evinet.aggregator.aggregator import Aggregator
+from evinet.fleet.alarms import list_alarms
+from evinet.fleet.history import history, stored_readings
+from evinet.fleet.nodes import list_nodes
+from evinet.fleet.queries import Queries
+from evinet.site.folder import Site
+from evinet.store.database import Store
 from tests.support.fleet import NODES_AN_ASSET, make_fleet
 from tests.support.reports import HOUR, gas_model
 

@@ -16,10 +16,10 @@ from statistics import median
 import httpx
 import psutil
 
-from evinet.service import schema
-from evinet.service.alarm_log import list_alarms
-from evinet.service.queries import Queries
-from evinet.service.store import Store
+from evinet.fleet.alarms import list_alarms
+from evinet.fleet.queries import Queries
+from evinet.store import schema
+from evinet.store.database import Store
 from tests.benchmarks.bench_queries import ASSETS, fill
 from tests.support.fleet import noisy
 from tests.support.reports import ARCING, HEALTHY, HOT

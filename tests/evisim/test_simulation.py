@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from evinet.gas import GASES
-from evisim.links import Link
+from evisim.links import SimulatedLink
 from evisim.scenarios import parse_scenario
 from evisim.scenarios.schema import Links
 from evisim.spells import DAY_S, Spells
@@ -105,7 +105,9 @@ def test_sensors_have_their_gases_detection_limits_and_failures():
 
 
 def test_a_link_loses_repeats_and_reorders_at_its_rates_and_is_dead_in_an_outage():
-    link = Link(Links(loss=0.2, repeat=0.1, late=0.3), Spells([(-50, -20), (-30, -10)]), random.Random(0))
+    link = SimulatedLink(
+        Links(loss=0.2, repeat=0.1, late=0.3), Spells([(-50, -20), (-30, -10)]), random.Random(0)
+    )
     fates = [link.arrivals(0) for _ in range(5000)]
     assert np.bincount([len(fate) for fate in fates]) / 5000 == pytest.approx([0.2, 0.72, 0.08], abs=0.02)
     assert np.mean([fate[0] > 5 for fate in fates if fate]) == pytest.approx(0.3, abs=0.02)

@@ -2,8 +2,8 @@ from collections import Counter
 
 import pytest
 
-from evinet.service import fusion
-from evinet.service.intake import Intake
+from evinet.aggregator.intake import Intake
+from evinet.fleet import rounds as fusion
 from evinode.node import Node
 from evisim.scenarios import parse_scenario, varied
 from evisim.spells import HOUR_S

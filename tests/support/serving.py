@@ -5,11 +5,11 @@ import sys
 import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
-from evinet.service.aggregator import Aggregator
-from evinet.service.alarm_log import list_alarms
-from evinet.service.history import stored_readings
-from evinet.service.queries import Queries
-from evinet.service.roster import list_notices
+from evinet.aggregator.aggregator import Aggregator
+from evinet.fleet.alarms import list_alarms
+from evinet.fleet.history import stored_readings
+from evinet.fleet.nodes import list_notices
+from evinet.fleet.queries import Queries
 from tests.support.fleet import noisy
 from tests.support.reports import HEALTHY, HOUR, Reporter, gas_model
 from tests.support.servers import Server

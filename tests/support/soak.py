@@ -15,12 +15,12 @@ from typing import NamedTuple
 import numpy as np
 from sqlalchemy import select
 
+from evinet.aggregator.aggregator import Aggregator
+from evinet.fleet.queries import Queries
 from evinet.model import compiled_kernel, load_model
-from evinet.service import schema
-from evinet.service.aggregator import Aggregator
-from evinet.service.queries import Queries
-from evinet.service.readings import RECORD_HEAD
-from evinet.service.store import Store
+from evinet.store import schema
+from evinet.store.database import Store
+from evinet.store.decoding import RECORD_HEAD
 from evinode.spool import SEGMENT_BYTES
 from evisim.boards.runtimes import LocalBoards
 from evisim.network import Clock, Network

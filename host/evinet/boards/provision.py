@@ -12,8 +12,8 @@ from evinet.boards.settings import Settings
 from evinet.errors import EvinetError
 from evinet.files import write_file
 from evinet.model import Model, load_model
-from evinet.service.names import check_name
-from evinet.service.site import REGISTRY_FILE, Site
+from evinet.site.folder import REGISTRY_FILE, Site
+from evinet.site.names import check_name
 from evinode.loader import FRESH_SLOTS
 
 PACKAGE, CA, MAIN = "evinode", "ca.pem", "main.py"

@@ -8,8 +8,8 @@ from pathlib import Path
 import psutil
 
 from evinet.errors import EvinetError
-from evinet.service.link import Endpoint
-from evinet.service.site import DEFAULT_PATH
+from evinet.mqtt.client import Endpoint
+from evinet.site.folder import DEFAULT_PATH
 
 _OWN_NAMES = ("localhost", "localhost.localdomain", "ip6-localhost", "ip6-loopback")
 

@@ -15,8 +15,8 @@ from pydantic import Field, SecretStr, ValidationError, field_validator, model_v
 from evinet.boards.chips import Chip, chip_named
 from evinet.boards.sensors import KINDS, Custom, Register, Section, Sensor, node_entries
 from evinet.errors import EvinetError
-from evinet.service.link import Endpoint
-from evinet.service.site import Credentials
+from evinet.mqtt.client import Endpoint
+from evinet.site.folder import Credentials
 
 VERSION = 1
 MAX_FILE_BYTES = 65536

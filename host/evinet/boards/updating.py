@@ -14,8 +14,8 @@ from evinet.boards.chips import CHIPS, chip_named
 from evinet.boards.settings import Settings
 from evinet.errors import EvinetError
 from evinet.model import Model
-from evinet.service.link import Endpoint, Link, LinkError
-from evinet.service.site import Node, Site
+from evinet.mqtt.client import BrokerClient, BrokerError, Endpoint
+from evinet.site.folder import ProvisionedNode, Site
 from evinode import wire, wire_host, wire_update
 
 _REPEAT_S = 2.0
@@ -43,13 +43,13 @@ class Change:
 class Conversation:
     """Signed messages to and from one node, over a link that is made again whenever it breaks."""
 
-    def __init__(self, site: Site, node: Node, broker: Endpoint) -> None:
+    def __init__(self, site: Site, node: ProvisionedNode, broker: Endpoint) -> None:
         self.signer = wire.Signer(site.credentials(node).key)
         self._up, self._down = (
             wire.topic(site.name, node.asset, node.name, way) for way in (wire.UP, wire.DOWN)
         )
         self._broker = broker
-        self._link: Link | None = Link(broker, [self._up])
+        self._link: BrokerClient | None = BrokerClient(broker, [self._up])
 
     def close(self) -> None:
         if self._link:
@@ -60,13 +60,13 @@ class Conversation:
         """Send a message, and yield the node's reports until it is time to repeat it."""
         until = time.monotonic() + _REPEAT_S
         try:
-            self._link = self._link or Link(self._broker, [self._up])
+            self._link = self._link or BrokerClient(self._broker, [self._up])
             self._link.send([(self._down, self.signer.seal(wire.DOWN, self._down, body))])
             while (left := until - time.monotonic()) > 0:
                 for topic, payload in self._link.receive(left):
                     with suppress(wire.WireError):
                         yield wire_host.decode_report(self.signer.open(wire.UP, topic, payload))
-        except LinkError:
+        except BrokerError:
             self.close()
             time.sleep(max(0, until - time.monotonic()))
 
@@ -81,7 +81,7 @@ class Updater:
     patience_s: float = 120
     trial_s: int = 900
 
-    def update(self, node: Node, change: Change) -> bool:
+    def update(self, node: ProvisionedNode, change: Change) -> bool:
         """Return True once the node has kept the change, or False if it needs none. Any other end raises."""
         talk = Conversation(self.site, node, self.broker)
         try:
@@ -112,7 +112,7 @@ class Updater:
         while time.monotonic() < deadline:
             yield from talk.ask(question)
 
-    def _greet(self, talk: Conversation, node: Node) -> wire_host.Report:
+    def _greet(self, talk: Conversation, node: ProvisionedNode) -> wire_host.Report:
         # A report with readings names their model, perhaps an earlier one; one without names the present.
         report = next((r for r in self._reports(talk, self.patience_s) if not r.envelope.count), None)
         if not report:
@@ -123,7 +123,7 @@ class Updater:
             return self._greet(talk, node)
         return report
 
-    def _bundle(self, node: Node, change: Change, report: wire_host.Report) -> bytes:
+    def _bundle(self, node: ProvisionedNode, change: Change, report: wire_host.Report) -> bytes:
         files = {}
         present: bytes = report.series.model_id
         arch = firmware.native_arch(report.health.mpy)
@@ -162,7 +162,9 @@ class Updater:
         except wire.WireError as error:
             raise EvinetError(str(error)) from None
 
-    def _transfer(self, talk: Conversation, node: Node, offer: wire_update.Offer, bundle: bytes) -> int:
+    def _transfer(
+        self, talk: Conversation, node: ProvisionedNode, offer: wire_update.Offer, bundle: bytes
+    ) -> int:
         """Send what the node lacks, and return the state that it then enters."""
         message = opening = wire_host.encode_offer(talk.signer, offer)
         offset, deadline = -1, time.monotonic() + self.patience_s
@@ -197,7 +199,7 @@ class Updater:
             "run the same command again to carry on"
         )
 
-    def _await_verdict(self, talk: Conversation, node: Node, counter: int) -> int:
+    def _await_verdict(self, talk: Conversation, node: ProvisionedNode, counter: int) -> int:
         for report in self._reports(talk, self.trial_s + self.patience_s):
             health = report.health
             if health.update_counter > counter:
@@ -213,7 +215,7 @@ class Updater:
         )
 
 
-def _check_chip(settings: Settings, node: Node, arch: str | None) -> None:
+def _check_chip(settings: Settings, node: ProvisionedNode, arch: str | None) -> None:
     """Pins can only be checked for a chip, and a node reports no more than its instruction set."""
     if not settings.chip:
         if any(sensor.pins() for sensor in settings.sensors):

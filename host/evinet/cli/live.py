@@ -5,10 +5,10 @@ import sys
 from collections.abc import Iterator
 from typing import Any
 
+from evinet.aggregator.aggregator import Batch
+from evinet.aggregator.publishing import named_records
 from evinet.alarms.alarm import utc_text
 from evinet.cli.output import Format, print_json_lines
-from evinet.service.aggregator import Batch
-from evinet.service.publishing import named_records
 
 
 class BatchPrinter:

@@ -11,8 +11,10 @@ from numpy.typing import NDArray
 
 from evinet.diagnosis.diagnosing import float32_digits
 from evinet.errors import EvinetError
-from evinet.service import alarm_log, history, roster
-from evinet.service.store import StoreError
+from evinet.fleet import alarms as alarm_log
+from evinet.fleet import history
+from evinet.fleet import nodes as roster
+from evinet.store.database import StoreError
 from evinet.web import shapes
 from evinet.web.backend import BackendOf, describe
 from evinet.web.uploads import Upload, diagnosing
@@ -148,7 +150,7 @@ def acknowledge_alarm(
         raise HTTPException(409, str(error)) from None
 
 
-@router.get("/nodes", response_model=shapes.Listing[shapes.Node])
+@router.get("/nodes", response_model=shapes.Listing[shapes.NodeStatus])
 def list_nodes(
     backend: BackendOf,
     site: OnlySite = None,

@@ -12,7 +12,7 @@ from starlette.staticfiles import StaticFiles
 
 from evinet.charts import plotly_script
 from evinet.errors import EvinetError
-from evinet.service.store import StoreError
+from evinet.store.database import StoreError
 from evinet.web import api, monitoring, pages, sessions
 from evinet.web.backend import Backend
 from evinet.web.guard import Guard

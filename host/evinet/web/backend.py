@@ -5,15 +5,15 @@ from typing import Annotated, Any
 
 from fastapi import Depends, HTTPException, Request
 
+from evinet.aggregator.publishing import named_records
+from evinet.aggregator.service import Service
 from evinet.diagnosis import reasons
 from evinet.errors import EvinetError
+from evinet.fleet.alarms import get_alarm
+from evinet.fleet.queries import AssetState, Queries, SiteStatus
 from evinet.model import Model
-from evinet.service.alarm_log import get_alarm
-from evinet.service.names import check_name
-from evinet.service.publishing import named_records
-from evinet.service.queries import AssetState, Queries, SiteStatus
-from evinet.service.runner import Service
-from evinet.service.store import StoreError
+from evinet.site.names import check_name
+from evinet.store.database import StoreError
 from evinet.web.logins import Logins
 
 

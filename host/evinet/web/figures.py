@@ -8,9 +8,9 @@ from numpy.typing import NDArray
 
 from evinet import charts
 from evinet.charts import Figure
+from evinet.fleet.history import History
+from evinet.fleet.queries import AssetState
 from evinet.gas import display_name
-from evinet.service.history import History
-from evinet.service.queries import AssetState
 
 Floats = NDArray[np.float64]
 

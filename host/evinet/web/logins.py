@@ -13,8 +13,8 @@ from pathlib import Path
 
 from evinet.errors import EvinetError
 from evinet.files import write_file
-from evinet.service.names import check_name
-from evinet.service.site import LOGINS_FOLDER
+from evinet.site.folder import LOGINS_FOLDER
+from evinet.site.names import check_name
 
 FORMAT = 1
 SESSION_S = 30 * 86400

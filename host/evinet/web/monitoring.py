@@ -10,9 +10,9 @@ from prometheus_client import PROCESS_COLLECTOR, generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
-from evinet.service.alarm_log import list_alarms
-from evinet.service.roster import STATES, list_nodes
-from evinet.service.store import StoreError
+from evinet.fleet.alarms import list_alarms
+from evinet.fleet.nodes import STATES, list_nodes
+from evinet.store.database import StoreError
 from evinet.web.api import TOKEN
 from evinet.web.backend import Backend, BackendOf, Health
 

@@ -8,9 +8,9 @@ from fastapi import APIRouter, Form, HTTPException, Query, Request, Response
 from fastapi.responses import JSONResponse
 
 from evinet.errors import EvinetError
-from evinet.service.alarm_log import MAX_NOTE, count_alarms, list_alarms
-from evinet.service.history import MAX_HISTORY, history
-from evinet.service.roster import list_nodes, list_notices
+from evinet.fleet.alarms import MAX_NOTE, count_alarms, list_alarms
+from evinet.fleet.history import MAX_HISTORY, history
+from evinet.fleet.nodes import list_nodes, list_notices
 from evinet.web import wording
 from evinet.web.backend import Backend, BackendOf, describe
 from evinet.web.figures import asset_figures

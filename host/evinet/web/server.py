@@ -8,10 +8,10 @@ from typing import Self
 
 import uvicorn
 
+from evinet.aggregator.service import Service
 from evinet.errors import EvinetError
-from evinet.service.link import Endpoint, is_loopback, listen, split_address
-from evinet.service.queries import Queries
-from evinet.service.runner import Service
+from evinet.fleet.queries import Queries
+from evinet.mqtt.client import Endpoint, is_loopback, listen, split_address
 from evinet.web.app import build_app
 from evinet.web.backend import Backend
 from evinet.web.logins import Logins

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Generic, Literal, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from evinet.service.alarm_log import MAX_NOTE
+from evinet.fleet.alarms import MAX_NOTE
 
 Item = TypeVar("Item")
 Severity = Literal["warning", "critical"]
@@ -153,7 +153,7 @@ class Acknowledgement(BaseModel):
     )
 
 
-class Node(BaseModel):
+class NodeStatus(BaseModel):
     site: str
     name: str
     asset: str

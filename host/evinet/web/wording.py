@@ -5,9 +5,9 @@ from datetime import datetime
 from typing import Any, NamedTuple
 
 from evinet.diagnosis.wording import NOTHING, number, percent
+from evinet.fleet.queries import AssetSummary
 from evinet.gas import DESCRIPTIONS
 from evinet.model import Model
-from evinet.service.queries import AssetSummary
 
 STANDINGS = {
     "critical": "Critical",

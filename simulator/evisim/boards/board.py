@@ -64,7 +64,7 @@ class Flash:
         self._edge()
 
 
-class Board:
+class SimulatedBoard:
     """Its random numbers follow from its key, so that a run can be repeated."""
 
     def __init__(self, settings: "dict[str, Any]", key: bytes, kernel: "Kernel") -> None:

@@ -13,10 +13,10 @@ from typing import Any, NamedTuple, Protocol
 import evinode
 from evinet.errors import EvinetError
 from evinet.model import Model, compiled_kernel
-from evinet.service.site import Site
+from evinet.site.folder import Site
 from evinode import wire
 from evinode.kernel import Kernel
-from evisim.boards.board import Board, Reply, Step
+from evisim.boards.board import Reply, SimulatedBoard, Step
 from evisim.programs import find_program
 
 RUNTIMES = ("cpython", "micropython")
@@ -57,10 +57,10 @@ class Boards(Protocol):
 class LocalBoards:
     def __init__(self, kernel: Kernel) -> None:
         self._kernel = kernel
-        self.boards: list[Board] = []
+        self.boards: list[SimulatedBoard] = []
 
     def install(self, installations: Sequence[Installation]) -> None:
-        self.boards = [Board(settings, key, self._kernel) for settings, key in installations]
+        self.boards = [SimulatedBoard(settings, key, self._kernel) for settings, key in installations]
 
     def step(self, steps: Sequence[Step]) -> list[Reply]:
         return [self.boards[step.board].step(step) for step in steps]
@@ -70,12 +70,12 @@ class MicroPythonBoards:
     """Board i lives in process i modulo their number. Messages in both directions go through the broker."""
 
     def __init__(self, site: Site, model: Model, stack: ExitStack) -> None:
-        from evinet.service.broker import EmbeddedBroker
-        from evinet.service.link import Link
+        from evinet.mqtt.broker import EmbeddedBroker
+        from evinet.mqtt.client import BrokerClient
 
         program = find_program("micropython")
         broker = stack.enter_context(EmbeddedBroker(site, "127.0.0.1", 0)).endpoint
-        self._link = stack.enter_context(Link(broker, [wire.topic(site.name, "+", "+", wire.UP)]))
+        self._link = stack.enter_context(BrokerClient(broker, [wire.topic(site.name, "+", "+", wire.UP)]))
         self._processes = [stack.enter_context(_worker(program)) for _ in range(_PROCESSES)]
         self._installed: Sequence[Installation] = ()
         self._received: dict[str, deque[bytes]] = defaultdict(deque)

@@ -11,7 +11,7 @@ import sys
 from evinode import wire
 from evinode.kernel import Kernel
 from evinode.mqtt import Client
-from evisim.boards.board import Board, Step
+from evisim.boards.board import SimulatedBoard, Step
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -22,7 +22,7 @@ _PATIENCE_S = 60
 
 class Worker:
     def __init__(self) -> None:
-        self._boards: dict[int, Board] = {}
+        self._boards: dict[int, SimulatedBoard] = {}
         self._inboxes: dict[str, list[bytes]] = {}
         self._delivered = asyncio.Event()
         self._client = Client(self._deliver, self._delivered.set, timeout_s=_PATIENCE_S)
@@ -40,7 +40,7 @@ class Worker:
     async def install(self, *boards: "Any") -> None:
         self._boards, self._inboxes = {}, {}
         for index, settings, key in boards:
-            self._boards[index] = Board(settings, bytes.fromhex(key), self._kernel)
+            self._boards[index] = SimulatedBoard(settings, bytes.fromhex(key), self._kernel)
             self._inboxes[wire.topic(settings["site"], settings["asset"], settings["node"], wire.DOWN)] = []
 
     async def step(self, *steps: "Any") -> "list[Any]":

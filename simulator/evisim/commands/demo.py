@@ -46,7 +46,7 @@ def demo(
 
 
 def _start_dashboard(running: "Demo", port: int | None, stack: ExitStack) -> str:
-    from evinet.service.queries import Queries
+    from evinet.fleet.queries import Queries
     from evinet.web.server import DEFAULT_PORT, Dashboard
 
     aggregator = running.service.aggregator

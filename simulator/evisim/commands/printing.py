@@ -7,8 +7,8 @@ from evinet.alarms import Alarm
 from evinet.alarms.alarm import utc_text
 from evinet.cli.diagnoses import print_legend
 from evinet.cli.output import print_table
+from evinet.fleet.queries import AssetState
 from evinet.reports.summary import cautions, summary_columns
-from evinet.service.queries import AssetState
 from evisim.outcomes import Detection, Outcome
 from evisim.stacking import stack
 

@@ -4,12 +4,12 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
+from evinet.aggregator.aggregator import Aggregator
+from evinet.aggregator.service import Service
 from evinet.cli import main
 from evinet.model import Cases, load_model, train
-from evinet.service.aggregator import Aggregator
-from evinet.service.runner import Service
-from evinet.service.site import Site
-from evinet.service.store import Store
+from evinet.site.folder import Site
+from evinet.store.database import Store
 from tests.support.cabled_board import CabledBoard
 
 

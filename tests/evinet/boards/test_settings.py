@@ -8,8 +8,8 @@ from evinet.boards.reach import check_reachable
 from evinet.boards.settings import load_settings, parse_sensor
 from evinet.errors import EvinetError
 from evinet.gas import GASES
-from evinet.service.link import Endpoint
-from evinet.service.site import DEFAULT_PATH, Credentials
+from evinet.mqtt.client import Endpoint
+from evinet.site.folder import DEFAULT_PATH, Credentials
 from evinode.settings import Settings as NodeSettings
 from tests.support.servers import make_certificates
 

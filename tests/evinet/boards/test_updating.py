@@ -12,7 +12,7 @@ from evinet.boards.chips import CHIPS
 from evinet.boards.provision import Order
 from evinet.boards.settings import load_settings
 from evinet.model import load_model
-from evinet.service.link import Link, LinkError
+from evinet.mqtt.client import BrokerClient, BrokerError
 from tests.support.cabled_board import BROKER_NAME
 from tests.support.servers import free_port, wait_until
 
@@ -100,16 +100,16 @@ def test_firmware_resumes_after_an_interruption_and_a_power_cut_on_a_bad_link(
     new_firmware("print('the next release')")
     sent, stop_at = itertools.count(1), 20
 
-    class BadLink(Link):
+    class BadLink(BrokerClient):
         def send(self, messages):
             number = next(sent)
             if number == stop_at:
                 raise KeyboardInterrupt
             if number % 23 == 0:
-                raise LinkError("lost")
+                raise BrokerError("lost")
             super().send(list(messages) * (number % 11 != 0) * (1 + (number % 5 == 0)))  # lost, or repeated
 
-    monkeypatch.setattr(updating, "Link", BadLink)
+    monkeypatch.setattr(updating, "BrokerClient", BadLink)
     assert update("--node", "n1", "--firmware").code != 0
     node.power_cycle()
     held = (node.folder / "update.bin").stat().st_size

@@ -1,7 +1,7 @@
 import pytest
 
-from evinet.service.site import Site
-from evinet.service.store import Store
+from evinet.site.folder import Site
+from evinet.store.database import Store
 from tests.support.serving import Rig
 from tests.support.web import populate, serving
 

@@ -5,9 +5,9 @@ import zipfile
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
-from evinet.service.queries import Queries
-from evinet.service.site import Site
-from evinet.service.store import Store
+from evinet.fleet.queries import Queries
+from evinet.site.folder import Site
+from evinet.store.database import Store
 from evinet.web.uploads import MAX_UPLOAD_BYTES, MAX_UPLOAD_ROWS
 from tests.support.reports import ARCING, HOUR
 from tests.support.servers import Postgres

@@ -5,7 +5,7 @@ from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 from playwright.sync_api import expect
 
-from evinet.service.alarm_log import acknowledge, get_alarm
+from evinet.fleet.alarms import acknowledge, get_alarm
 from evinet.web.server import Dashboard
 from evinet.web.uploads import MAX_UPLOAD_BYTES
 from tests.support.browser import chromium

@@ -7,7 +7,7 @@ import typer
 
 from evinet.cli.output import remark
 from evinet.cli.sites import SiteOption
-from evinet.service.site import DEFAULT_PATH, Site
+from evinet.site.folder import DEFAULT_PATH, Site
 
 app = typer.Typer()
 
@@ -17,7 +17,7 @@ def backup(
     file: Annotated[Path, typer.Argument(help="The ZIP file to write.")], site: SiteOption = DEFAULT_PATH
 ) -> None:
     """Save the secret, nodes, models, logins, readings and alarms. Safe while `serve` runs."""
-    from evinet.service.backup import back_up
+    from evinet.site.backup import back_up
 
     back_up(Site.open(site, create=False), file)
     remark(f"Wrote {file}. It holds the site's secret, so keep it as safe as the site itself.")

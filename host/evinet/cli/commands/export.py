@@ -14,10 +14,10 @@ from evinet.cli.output import print_json_lines
 from evinet.cli.sites import SiteOption
 from evinet.errors import EvinetError
 from evinet.files import replacing
-from evinet.service.site import DEFAULT_PATH, Site
+from evinet.site.folder import DEFAULT_PATH, Site
 
 if TYPE_CHECKING:
-    from evinet.service.queries import Queries
+    from evinet.fleet.queries import Queries
 
 app = typer.Typer()
 
@@ -54,9 +54,9 @@ def export(
     until: Annotated[str | None, typer.Option(help="Up to, and without, this time.")] = None,
 ) -> None:
     """Write what a site has stored. Safe while `serve` runs."""
-    from evinet.service import exporting
-    from evinet.service.queries import Queries
-    from evinet.service.store import Store
+    from evinet.fleet import exporting
+    from evinet.fleet.queries import Queries
+    from evinet.store.database import Store
 
     suffix = out.suffix.lower() if out else ""
     if suffix in (".xlsx", ".xls", ".db", ".zip"):
@@ -90,9 +90,9 @@ def _records(
     queries: "Queries", site: Site, what: Subject, asset: str | None, start: float | None, end: float | None
 ) -> Iterable[dict[str, Any]]:
     from evinet.alarms.alarm import utc_text
-    from evinet.service.alarm_log import list_alarms
-    from evinet.service.history import stored_readings
-    from evinet.service.roster import list_notices
+    from evinet.fleet.alarms import list_alarms
+    from evinet.fleet.history import stored_readings
+    from evinet.fleet.nodes import list_notices
 
     if what is Subject.readings:
         return stored_readings(queries, asset, start, end)

@@ -8,7 +8,7 @@ import typer
 from evinet.cli.output import remark
 from evinet.cli.sites import SiteOption
 from evinet.errors import EvinetError
-from evinet.service.site import DEFAULT_PATH
+from evinet.site.folder import DEFAULT_PATH
 
 app = typer.Typer()
 

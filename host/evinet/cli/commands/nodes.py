@@ -10,10 +10,10 @@ import typer
 from evinet.cli.output import Format, FormatOption, print_json_lines, print_table, remark
 from evinet.cli.sites import SiteOption
 from evinet.files import write_file
-from evinet.service.site import DEFAULT_PATH, Site
+from evinet.site.folder import DEFAULT_PATH, Site
 
 if TYPE_CHECKING:
-    from evinet.service.roster import NodeHealth
+    from evinet.fleet.nodes import NodeHealth
 
 app = typer.Typer()
 
@@ -66,9 +66,9 @@ def nodes(
 
 def _health(site: Site) -> "list[NodeHealth]":
     """The folder knows who is provisioned even while no aggregator runs; the database knows the rest."""
-    from evinet.service.queries import Queries
-    from evinet.service.roster import NodeHealth, list_nodes
-    from evinet.service.store import Store
+    from evinet.fleet.nodes import NodeHealth, list_nodes
+    from evinet.fleet.queries import Queries
+    from evinet.store.database import Store
 
     known = {}
     if site.database[0]:
@@ -116,7 +116,7 @@ def mosquitto(
     site: Annotated[list[Path] | None, typer.Option(help="A site's folder; repeat it for each site.")] = None,
 ) -> None:
     """Write Mosquitto's password and ACL files, which hold each node to its own topics."""
-    from evinet.service.access import mosquitto_files
+    from evinet.site.access import mosquitto_files
 
     files = mosquitto_files([Site.open(folder, create=False) for folder in site or [context.obj]])
     out.mkdir(parents=True, exist_ok=True)

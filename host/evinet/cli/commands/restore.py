@@ -7,7 +7,7 @@ import typer
 
 from evinet.cli.output import remark
 from evinet.cli.sites import DatabaseOption, SiteOption
-from evinet.service.site import DEFAULT_PATH
+from evinet.site.folder import DEFAULT_PATH
 
 app = typer.Typer()
 
@@ -19,7 +19,7 @@ def restore(
     database: DatabaseOption = None,
 ) -> None:
     """Restore a site into a new folder, with its readings there or in PostgreSQL."""
-    from evinet.service import backup
+    from evinet.site import backup
 
     name = backup.restore(file, site, database)
     remark(f"Restored site {name} into {site}. Repeat any revocation made since the backup.")

@@ -15,10 +15,10 @@ import typer
 from evinet.cli.output import Format, FormatOption, remark
 from evinet.cli.sites import DatabaseOption, SiteOption
 from evinet.errors import EvinetError
-from evinet.service.site import DEFAULT_PATH
+from evinet.site.folder import DEFAULT_PATH
 
 if TYPE_CHECKING:
-    from evinet.service.runner import Service
+    from evinet.aggregator.service import Service
     from evinet.web.server import Dashboard
 
 app = typer.Typer()
@@ -78,14 +78,14 @@ def serve(
     output_format: FormatOption = Format.table,
 ) -> None:
     """Receive the nodes' readings, store and diagnose them, raise alarms, and serve the dashboard."""
+    from evinet.aggregator.aggregator import Aggregator
+    from evinet.aggregator.service import Service
     from evinet.cli.live import BatchPrinter
+    from evinet.fleet.queries import Queries
     from evinet.model import load_model
-    from evinet.service.aggregator import Aggregator
-    from evinet.service.link import Endpoint
-    from evinet.service.queries import Queries
-    from evinet.service.runner import Service
-    from evinet.service.site import Site
-    from evinet.service.store import Store
+    from evinet.mqtt.client import Endpoint
+    from evinet.site.folder import Site
+    from evinet.store.database import Store
 
     if web_key and not web_certificate:
         raise EvinetError("--web-key needs its --web-certificate")
@@ -132,9 +132,9 @@ def serve(
 
 def _serve_alone(folder: Path, database: str | None, address: str, https: dict[str, Any]) -> None:
     """Given a `database`, the folder need be no site: it only holds the logins."""
-    from evinet.service.queries import Queries
-    from evinet.service.site import Site
-    from evinet.service.store import Store
+    from evinet.fleet.queries import Queries
+    from evinet.site.folder import Site
+    from evinet.store.database import Store
     from evinet.web.server import Dashboard
 
     with Store.at(database) if database else Store.open(Site.open(folder, create=False)) as store:

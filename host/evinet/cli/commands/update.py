@@ -7,7 +7,7 @@ import typer
 from evinet.cli.output import remark
 from evinet.cli.sites import SiteOption
 from evinet.errors import EvinetError
-from evinet.service.site import DEFAULT_PATH
+from evinet.site.folder import DEFAULT_PATH
 
 app = typer.Typer()
 
@@ -44,8 +44,8 @@ def update(
     from evinet.boards.reach import check_reachable
     from evinet.boards.settings import load_settings
     from evinet.boards.updating import Change, UnansweredError, Updater
-    from evinet.service.link import Endpoint
-    from evinet.service.site import Site
+    from evinet.mqtt.client import Endpoint
+    from evinet.site.folder import Site
 
     if bool(node) == everyone:
         raise EvinetError("name the nodes with --node, or give --all")

@@ -1,0 +1,157 @@
+"""Delivering alarm events, over MQTT and to a webhook. Each leaves the database only once it has arrived.
+
+A crash between the two sends an event again, so receivers should know it by its `id`.
+"""
+
+import base64
+import json
+import logging
+import threading
+import urllib.request
+from collections.abc import Sequence
+from http.client import HTTPException
+from typing import Any
+from urllib.error import HTTPError
+from urllib.parse import unquote, urlsplit
+
+from paho.mqtt.client import MQTTMessageInfo
+from sqlalchemy import Row, delete, func, select
+
+from evinet.errors import EvinetError
+from evinet.mqtt.client import BrokerClient
+from evinet.store import schema
+from evinet.store.database import Store, StoreError
+
+log = logging.getLogger(__name__)
+
+_FIRST_RETRY_S, _LAST_RETRY_S = 1.0, 300.0
+
+
+class Outbox:
+    """One site's waiting events for one channel."""
+
+    def __init__(self, store: Store, site: str, channel: str) -> None:
+        self._store, self.channel = store, channel
+        self._own = schema.outbox.c.site_id == schema.id_of(site), schema.outbox.c.channel == channel
+
+    def waiting(self, after: int = 0) -> Sequence[Row[Any]]:
+        position = schema.outbox.c.position
+        with self._store.reading() as db:
+            query = select(schema.outbox).where(*self._own, position > after).order_by(position)
+            return db.execute(query.limit(200)).all()
+
+    def count(self) -> int:
+        with self._store.reading() as db:
+            return db.scalar(select(func.count()).where(*self._own)) or 0
+
+    def remove(self, positions: Sequence[int]) -> None:
+        with self._store.writing() as db:
+            db.execute(delete(schema.outbox).where(*self._own, schema.outbox.c.position.in_(positions)))
+
+
+class Announcer:
+    """Publishes an outbox at QoS 1 over one connection."""
+
+    def __init__(self, outbox: Outbox, link: BrokerClient) -> None:
+        self._outbox, self._link = outbox, link
+        self._sent: dict[int, MQTTMessageInfo] = {}
+        self.has_news = True
+
+    def work(self) -> None:
+        if self._sent:
+            if not all(receipt.is_published() for receipt in self._sent.values()):
+                return
+            self._outbox.remove(list(self._sent))
+            self._sent, self.has_news = {}, True
+        if self.has_news:
+            for letter in self._outbox.waiting():
+                self._sent[letter.position] = self._link.send_confirmed(letter.topic, letter.json.encode())
+            self.has_news = False
+
+
+class _NoRedirects(urllib.request.HTTPRedirectHandler):
+    """A redirected POST would arrive as an empty GET, and count as delivered."""
+
+    def redirect_request(self, *_: Any) -> None:
+        return None
+
+
+class Webhook:
+    """Posts an outbox in order, in a thread of its own, and tries for ever with a growing pause."""
+
+    def __init__(self, outbox: Outbox, url: str) -> None:
+        try:
+            parts = urlsplit(url)
+            valid = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+        except ValueError:
+            valid = False
+        if not valid or not url.isascii() or not url.isprintable() or " " in url:
+            raise EvinetError("the webhook must be an http:// or https:// address")
+        self._host = parts.netloc.rpartition("@")[2]  # all that is ever shown: the rest may hold a token
+        self._url = parts._replace(netloc=self._host).geturl()
+        self._headers = {"Content-Type": "application/json", "User-Agent": "evinet"}
+        if parts.username:
+            login = f"{unquote(parts.username)}:{unquote(parts.password or '')}"
+            self._headers["Authorization"] = "Basic " + base64.b64encode(login.encode()).decode()
+        self.outbox = outbox
+        self.problem: str | None = None
+        self.delivered = self.failures = 0
+        self._news, self._stopping = threading.Event(), threading.Event()
+        self._thread = threading.Thread(target=self._run, name="webhook", daemon=True)
+
+    def wake(self) -> None:
+        """Look for waiting events. Nothing is sent before the first call."""
+        if not self._thread.ident:
+            self._thread.start()
+        self._news.set()
+
+    def close(self) -> None:
+        self._stopping.set()
+        self._news.set()
+        if self._thread.ident:
+            self._thread.join(2)
+
+    def _run(self) -> None:
+        pause = _FIRST_RETRY_S
+        while not self._stopping.is_set():
+            self._news.clear()
+            try:
+                problem = self._deliver()
+            except StoreError as error:
+                problem = str(error)
+            if problem and problem != self.problem:
+                log.error("%s; its events are kept, and will be tried again", problem)
+            self.problem = problem
+            self._news.wait(pause if problem else None)  # a new alarm does not wait for the pause to end
+            pause = min(2 * pause, _LAST_RETRY_S) if problem else _FIRST_RETRY_S
+            if problem:
+                self._stopping.wait(_FIRST_RETRY_S / 2)
+
+    def _deliver(self) -> str | None:
+        """Send what waits, and return what went wrong. An event that is refused holds no later one up."""
+        problem, after = None, 0
+        while letters := self.outbox.waiting(after):
+            for letter in letters:
+                if self._stopping.is_set():
+                    return problem
+                after = letter.position
+                try:
+                    self._post(letter.json)
+                except (OSError, HTTPException, UnicodeError) as error:
+                    self.failures += 1
+                    if not isinstance(error, HTTPError):
+                        return (
+                            f"the webhook at {self._host} is out of reach: {getattr(error, 'reason', error)}"
+                        )
+                    problem = f"the webhook at {self._host} answered {error.code}"
+                    if error.code not in (400, 409, 413, 422):
+                        return problem
+                else:
+                    self.delivered += 1
+                    self.outbox.remove([letter.position])
+        return problem
+
+    def _post(self, text: str) -> None:
+        headers = self._headers | {"Idempotency-Key": json.loads(text)["id"]}
+        request = urllib.request.Request(self._url, text.encode(), headers)
+        urllib.request.build_opener(_NoRedirects).open(request, timeout=10).close()

@@ -1,0 +1,147 @@
+"""One file that holds a whole site: its secret, key generations, models, logins, readings and alarms.
+
+It is a ZIP of the site's folder, and of a SQLite copy of its rows where these are in PostgreSQL.
+"""
+
+import json
+import re
+import secrets
+import shutil
+import tempfile
+import zipfile
+import zlib
+from contextlib import closing
+from pathlib import Path
+
+from sqlalchemy import select, update
+
+from evinet.errors import EvinetError
+from evinet.files import replacing
+from evinet.site.folder import LOGINS_FOLDER, READINGS_FILE, REGISTRY_FILE, SECRET_FILE, Site
+from evinet.store import schema
+from evinet.store.database import Store
+
+FORMAT = 1
+_MANIFEST = "evinet-backup.json"
+_LOGIN = re.compile(rf"{LOGINS_FOLDER}/\w[\w.-]*\.json")
+
+
+def copy_site(name: str, source: Store, target: Store) -> None:
+    """Copy one site's rows, as of one moment and in one transaction."""
+    site_id = schema.id_of(name)
+    with source.reading() as old, target.writing() as new:
+        if new.scalar(select(schema.sites.c.id).where(schema.sites.c.id == site_id)) is not None:
+            raise EvinetError(f"{target.name} already holds site {name}; restore into another database")
+        assets = select(schema.assets.c.id).where(schema.assets.c.site_id == site_id)
+        for table in schema.metadata.sorted_tables:
+            query = select(table).execution_options(yield_per=5000)
+            if table in (schema.readings, schema.arrivals):
+                query = query.where(table.c.asset_id.in_(assets))
+            elif table is not schema.models:
+                query = query.where(table.c["id" if table is schema.sites else "site_id"] == site_id)
+            into = schema.readings if table is schema.arrivals else table
+            for rows in old.execute(query).partitions():
+                target.insert(
+                    new, into, list(map(tuple, rows)), "ignore" if table is schema.models else "fail"
+                )
+
+
+def back_up(site: Site, path: Path) -> None:
+    """Write the backup, readable by its owner only. The aggregator may go on running."""
+    if path.is_dir():
+        raise EvinetError(f"{path} is a folder; name the file to write, such as {path / 'backup.zip'}")
+    if path.exists() and not _is_backup(path):
+        raise EvinetError(f"{path} exists and is not a backup; choose another name")
+    with replacing(path, private=True) as scratch, tempfile.TemporaryDirectory(dir=scratch.parent) as work:
+        folder = Path(work)
+        # The readings first: the registry, copied after them, then knows every node and model that they name.
+        if site.database[0]:
+            with Store.open(site) as store:
+                _snapshot(site.name, store, folder / READINGS_FILE)
+        site.copy_registry(folder / REGISTRY_FILE)
+        with zipfile.ZipFile(
+            scratch, "w", zipfile.ZIP_DEFLATED, compresslevel=1, strict_timestamps=False
+        ) as archive:
+            archive.writestr(_MANIFEST, json.dumps({"format": FORMAT, "site": site.name}))
+            for file in (site.path / SECRET_FILE, folder / REGISTRY_FILE, folder / READINGS_FILE):
+                if file.exists():
+                    archive.write(file, file.name)
+            # Even an empty folder counts: without it, the dashboard is open on loopback.
+            if (logins := site.path / LOGINS_FOLDER).exists():
+                archive.mkdir(LOGINS_FOLDER, 0o700)
+                for file in logins.iterdir():
+                    if _LOGIN.fullmatch(name := f"{LOGINS_FOLDER}/{file.name}"):
+                        archive.write(file, name)
+
+
+def _is_backup(path: Path) -> bool:
+    if not zipfile.is_zipfile(path):
+        return path.stat().st_size == 0
+    with zipfile.ZipFile(path) as archive:
+        return _MANIFEST in archive.namelist()
+
+
+def _snapshot(name: str, store: Store, file: Path) -> None:
+    if store.is_postgresql:
+        file.touch(0o600)
+        with Store.at(file) as copy:
+            copy_site(name, store, copy)
+    else:
+        store.copy_file(file)
+
+
+def restore(path: Path, folder: Path, database: str | None = None) -> str:
+    """Make the site anew in `folder`, its readings there or in the PostgreSQL `database`; return its name."""
+    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+        raise EvinetError(f"{folder} is not empty; move it aside, or restore into another folder")
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=folder.parent, prefix=".restoring-") as work:
+        new = Path(work) / "site"
+        new.mkdir(0o700)
+        _unpack(path, new)
+        with closing(Site.open(new, create=False)) as site:
+            readings = new / READINGS_FILE
+            if readings.exists():
+                with Store.at(readings) as store:
+                    store.enrol(site, site.database[0])
+                    # The original may live on, and its aggregators must not take the copy for their own.
+                    database_id = secrets.token_hex(8)
+                    with store.writing() as db:
+                        db.execute(update(schema.sites).values(database_id=database_id))
+                    if database:
+                        with Store.at(database) as target:
+                            copy_site(site.name, store, target)
+                site.bind_database(database_id, database)
+                if database:
+                    readings.unlink()
+            else:
+                site.bind_database(None, database)
+        new.replace(folder)
+    return site.name
+
+
+def _unpack(path: Path, folder: Path) -> None:
+    try:
+        with zipfile.ZipFile(path) as archive:
+            with archive.open(_MANIFEST) as manifest:
+                version = json.loads(manifest.read(4096))["format"]
+            if version != FORMAT:
+                raise EvinetError(f"{path} is a backup of format {version}; this evinet reads {FORMAT}")
+            names = [SECRET_FILE, REGISTRY_FILE] + [READINGS_FILE] * (READINGS_FILE in archive.namelist())
+            if f"{LOGINS_FOLDER}/" in archive.namelist():
+                (folder / LOGINS_FOLDER).mkdir(0o700)
+                names += filter(_LOGIN.fullmatch, archive.namelist())
+            needed = sum(archive.getinfo(name).file_size for name in names)
+            if needed > shutil.disk_usage(folder).free:
+                raise EvinetError(f"the site in {path} needs {needed / 1e6:,.0f} MB, more than is free")
+            for name in names:
+                with (
+                    archive.open(name) as packed,
+                    replacing(folder / name, private=True) as scratch,
+                    scratch.open("wb") as file,
+                ):
+                    shutil.copyfileobj(packed, file, 1 << 20)
+    except EvinetError:
+        raise
+    except (zipfile.BadZipFile, zlib.error, KeyError, TypeError, ValueError, EOFError, RuntimeError):
+        raise EvinetError(f"{path} is damaged, or is not a file from `evinet backup`") from None

@@ -1,0 +1,315 @@
+"""The database: opening it, keeping its schema current, and letting one aggregator write each site."""
+
+import os
+import secrets
+import sqlite3
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from pathlib import Path
+from typing import Any, Self
+
+from sqlalchemy import (
+    URL,
+    Connection,
+    StaticPool,
+    Table,
+    create_engine,
+    event,
+    func,
+    inspect,
+    make_url,
+    select,
+    text,
+)
+from sqlalchemy.dialects import postgresql, sqlite
+from sqlalchemy.exc import ArgumentError, DBAPIError
+
+from evinet.errors import EvinetError
+from evinet.site.folder import READINGS_FILE, Site
+from evinet.store import schema
+
+# Both ends notice a dead peer within half a minute: the aggregator to say so, the server to free the site.
+_POSTGRESQL_SETTINGS = {
+    "connect_timeout": 5,
+    "keepalives_idle": 10,
+    "keepalives_interval": 5,
+    "keepalives_count": 3,
+    "tcp_user_timeout": 25000,
+}
+_POSTGRESQL_SESSION = (
+    "SET tcp_keepalives_idle = 10; SET tcp_keepalives_interval = 5; SET tcp_keepalives_count = 3;"
+    " SELECT set_config('synchronous_commit', 'on', false)"
+    " WHERE current_setting('synchronous_commit') = 'off'"
+)
+
+
+class StoreError(EvinetError):
+    """The database is full, damaged or out of reach."""
+
+
+class SiteTakenError(StoreError):
+    """Another aggregator is writing this site."""
+
+
+class Store:
+    """A SQLite file, a PostgreSQL database or, for simulations, memory. Threads may share one."""
+
+    def __init__(self, location: str | Path | None) -> None:
+        """Connect to a `Path`, a postgresql:// URL, or memory for None. Nothing is created or checked."""
+        self.path = location.absolute() if isinstance(location, Path) else None
+        self.is_postgresql = isinstance(location, str)
+        self.lasts = location is not None
+        self._turn: AbstractContextManager[Any] = nullcontext() if location else threading.RLock()
+        self._statements: dict[tuple[object, ...], str] = {}
+        self._writers: dict[str, Writer] = {}
+        if isinstance(location, str):
+            url = _postgresql_url(location)
+            self.name = url.set(drivername="postgresql", query={}).render_as_string()
+            settings = {key: value for key, value in _POSTGRESQL_SETTINGS.items() if key not in url.query}
+            self.engine = create_engine(url, paramstyle="format", pool_pre_ping=True, connect_args=settings)
+            event.listen(self.engine, "connect", _prepare_postgresql)
+        else:
+            self.name = str(location or "memory")
+            pool = {} if location else {"poolclass": StaticPool}
+            url = URL.create("sqlite", database=self.name)
+            self.engine = create_engine(url, creator=self._connect_sqlite, **pool)
+
+    def _connect_sqlite(self) -> sqlite3.Connection:
+        # mode=rw: a file that has gone is an error, never a new and empty database.
+        target = f"{self.path.as_uri()}?mode=rw" if self.path else ":memory:"
+        db = sqlite3.connect(target, timeout=10, isolation_level=None, check_same_thread=False, uri=True)
+        db.executescript(
+            "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA cache_size = -32000;"
+            "PRAGMA wal_autocheckpoint = 10000; PRAGMA journal_size_limit = 64000000;"
+            "PRAGMA secure_delete = FAST"  # some builds would write zeros over each page of `arrivals`
+        )
+        return db
+
+    @classmethod
+    def in_memory(cls) -> Self:
+        store = cls(None)
+        schema.metadata.create_all(store.engine, checkfirst=False)
+        return store
+
+    @classmethod
+    def at(cls, location: str | Path) -> Self:
+        """Open a database of any number of sites, making or upgrading its tables if need be."""
+        store = cls(location)
+        try:
+            store._migrate()
+        except BaseException:
+            store.close()
+            raise
+        return store
+
+    @classmethod
+    def open(cls, site: Site, url: str | None = None, *, adopt: bool = False) -> Self:
+        """Open the site's database: the one it used last, at first `readings.db` or the PostgreSQL `url`.
+
+        Any other database is refused, for it would acknowledge readings that the right one never gets.
+        `adopt` makes `url`, or `readings.db`, the site's database from now on, whatever it holds.
+        """
+        bound_id, bound_url = (None, None) if adopt else site.database
+        url = url or bound_url
+        file = site.path / READINGS_FILE
+        if not url and not file.exists():
+            if bound_id:
+                raise EvinetError(f"{file} is missing; restore a backup, or start anew with --adopt-database")
+            file.touch(0o600)
+        store = cls.at(url or file)
+        try:
+            site.bind_database(store.enrol(site, bound_id), url)
+        except BaseException:
+            store.close()
+            raise
+        return store
+
+    def enrol(self, site: Site, expected_id: str | None = None) -> str:
+        """Give the site its row here, and return the id that ties it to this database."""
+        owner, site_id = site.derive("database owner")[:8].hex(), schema.id_of(site.name)
+        query = select(schema.sites.c.owner, schema.sites.c.database_id).where(schema.sites.c.id == site_id)
+        with self.reading() as db:
+            row = db.execute(query).first()
+        if row is None and expected_id is None:
+            with self.writing() as db:
+                new = (site_id, site.name, owner, secrets.token_hex(8), None, None, None, None)
+                self.insert(db, schema.sites, [new], on_conflict="ignore")
+                row = db.execute(query).one()
+        if row and row.owner != owner:
+            raise EvinetError(f"{self.name} already holds another site that is named {site.name}")
+        if row is None or expected_id not in (None, row.database_id):
+            raise EvinetError(
+                f"{self.name} is not the database of site {site.name}, so nothing would be acknowledged;"
+                " name the right one, or move the site here for good with --adopt-database"
+            )
+        return row.database_id
+
+    def _migrate(self) -> None:
+        with self.reading() as db:
+            tables = inspect(db).get_table_names()
+            found = db.scalar(text("SELECT * FROM alembic_version")) if "alembic_version" in tables else None
+        if found == schema.REVISION:
+            return
+        from evinet.store import migrations
+
+        if found and found not in migrations.revisions():
+            raise EvinetError(f"{self.name} has schema {found}, which is unknown here; upgrade evinet")
+        if not found and set(tables) & set(schema.metadata.tables):
+            raise EvinetError(f"{self.name} holds tables of another program; give evinet its own database")
+        with self.writing() as db:
+            if self.is_postgresql:
+                db.execute(select(func.pg_advisory_xact_lock(schema.id_of("", "migration"))))
+            migrations.upgrade(db)
+
+    def close(self) -> None:
+        for writer in list(self._writers.values()):
+            writer.close()
+        self.engine.dispose()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    @contextmanager
+    def _guarded(self) -> Iterator[None]:
+        try:
+            with self._turn:
+                yield
+        except (DBAPIError, sqlite3.Error) as error:
+            cause = str(getattr(error, "orig", error)).strip().partition("\n")[0]
+            raise StoreError(f"the database {self.name} failed: {cause}") from error
+
+    @contextmanager
+    def reading(self) -> Iterator[Connection]:
+        """A connection that sees one unchanging state of the database, and holds no writer up."""
+        with self._guarded(), self.engine.connect() as db:
+            if self.is_postgresql:
+                db.execution_options(isolation_level="REPEATABLE READ")
+            else:
+                db.exec_driver_sql("BEGIN")
+            yield db
+
+    @contextmanager
+    def writing(self, db: Connection | None = None) -> Iterator[Connection]:
+        """A transaction, on disk once the block ends."""
+        with self._guarded(), nullcontext(db) if db else self.engine.connect() as db, db.begin():
+            if not self.is_postgresql:
+                db.exec_driver_sql("BEGIN IMMEDIATE")
+            yield db
+
+    def insert(
+        self, db: Connection, table: Table, rows: Sequence[tuple[Any, ...]], on_conflict: str = "fail"
+    ) -> None:
+        """Insert tuples in the table's column order. A known key may "fail", be "ignore"d or "replace"d.
+
+        The statement is compiled once and the rows go straight to the driver, which is five times faster
+        than binding each by name.
+        """
+        if not rows:
+            return
+        if (table, on_conflict) not in self._statements:
+            statement = (postgresql if self.is_postgresql else sqlite).insert(table)
+            if on_conflict == "ignore":
+                statement = statement.on_conflict_do_nothing()
+            elif on_conflict == "replace":
+                # A row never changes its site, and setting that again would rewrite the index on it.
+                changing = [c.name for c in table.c if not c.primary_key and c.name != "site_id"]
+                others = {name: statement.excluded[name] for name in changing}
+                statement = statement.on_conflict_do_update(index_elements=table.primary_key, set_=others)
+            self._statements[table, on_conflict] = str(statement.compile(self.engine))
+        db.exec_driver_sql(self._statements[table, on_conflict], list(rows))
+
+    def copy_file(self, target: Path) -> None:
+        """Write a consistent copy of a SQLite database, while others go on writing."""
+        with self._guarded(), self.engine.connect() as db:
+            db.exec_driver_sql("VACUUM INTO ?", (str(target),))
+
+    def writer(self, site: str) -> "Writer":
+        """Take the sole right to write a site, or raise `SiteTakenError`. It ends with this process."""
+        if site in self._writers:
+            raise SiteTakenError(f"another aggregator is serving site {site}")
+        with self._guarded():
+            self._writers[site] = Writer(self, site)
+        return self._writers[site]
+
+
+class Writer:
+    """The connection through which one site is written, and the lock that keeps other aggregators out."""
+
+    def __init__(self, store: Store, site: str) -> None:
+        self._store, self._site = store, site
+        self._lock_file: sqlite3.Connection | None = None
+        if store.path:
+            store.engine.dispose()  # pooled connections may still be on a file that has been replaced
+        self._db = store.engine.connect()
+        try:
+            self._files = self._identify_files()
+            if not self._lock():
+                raise SiteTakenError(f"another aggregator is serving site {site}")
+        except BaseException:
+            self.close()
+            raise
+
+    def _lock(self) -> bool:
+        if self._store.is_postgresql:
+            # Held by the very connection that writes, so that whoever has lost the lock cannot write.
+            with self._db.begin():
+                return bool(self._db.scalar(select(func.pg_try_advisory_lock(schema.id_of(self._site)))))
+        if path := self._store.path:
+            # An empty SQLite file, for its portable lock.
+            name = path.with_name(f"{self._site}.lock")
+            if not name.exists():  # closing any handle on it would drop this process's lock
+                name.touch(0o600)
+            self._lock_file = sqlite3.connect(name, timeout=0, isolation_level=None, check_same_thread=False)
+            try:
+                self._lock_file.executescript("PRAGMA journal_mode = OFF; BEGIN EXCLUSIVE")
+            except sqlite3.OperationalError as error:
+                if error.sqlite_errorcode != sqlite3.SQLITE_BUSY:
+                    raise
+                return False
+        return True
+
+    def _identify_files(self) -> list[int]:
+        if not (path := self._store.path):
+            return []
+        try:
+            return [os.stat(path).st_ino, os.stat(f"{path}-wal").st_ino]
+        except OSError as error:
+            raise StoreError(f"the database is gone: {error.filename}: {error.strerror}") from None
+
+    @contextmanager
+    def writing(self) -> Iterator[Connection]:
+        if self._db.invalidated:
+            raise StoreError(f"lost the connection to the database {self._store.name}")
+        with self._store.writing(self._db) as db:
+            yield db
+        # SQLite goes on committing to a file that has been deleted.
+        if self._identify_files() != self._files:
+            raise StoreError(f"the database {self._store.name} was replaced while in use")
+
+    def close(self) -> None:
+        if self._store._writers.get(self._site) is self:
+            del self._store._writers[self._site]
+        with suppress(DBAPIError):
+            if self._store.is_postgresql:
+                self._db.invalidate()  # back in the pool it would keep the lock
+            self._db.close()
+        if self._lock_file:
+            self._lock_file.close()
+
+
+def _postgresql_url(location: str) -> URL:
+    with suppress(ArgumentError, ValueError):
+        url = make_url(location)
+        # A further @ marks the rest of a password, which messages would show.
+        if url.get_backend_name() in ("postgresql", "postgres") and "@" not in f"{url.host}{url.database}":
+            return url.set(drivername="postgresql+psycopg")
+    raise EvinetError("a database is given as postgresql://USER@HOST[:PORT]/NAME, with %40 for any other @")
+
+
+def _prepare_postgresql(connection: Any, _record: object) -> None:
+    connection.execute(_POSTGRESQL_SESSION)
+    connection.commit()
