@@ -75,7 +75,7 @@ class Facts(NamedTuple):
     free_flash: int
 
 
-class CabledBoard:
+class SerialBoard:
     """An open port. `enter` stops whatever the board runs and finds out what it is."""
 
     def __init__(self, port: str) -> None:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from evinet.boards import image
-from evinet.boards.board import BoardError, CabledBoard, Facts
+from evinet.boards.board import BoardError, Facts, SerialBoard
 from evinet.boards.chips import Chip
 from evinet.boards.firmware import native_arch
 from evinet.boards.ports import Port
@@ -32,13 +32,13 @@ class Flasher:
     image: Path | None = None
 
     def flash(self, wait_s: float) -> None:
-        with CabledBoard(self.port.name) as board:
+        with SerialBoard(self.port.name) as board:
             facts = board.enter()
             if facts and (arch := _usable(facts)):
                 return self._install(board, facts, arch, wait_s)
         self._write_micropython(facts)
         self.port.reopen(time.monotonic() + _RESTART_S).close()
-        with CabledBoard(self.port.name) as board:
+        with SerialBoard(self.port.name) as board:
             facts = board.enter(patience=4)  # its first start formats the file system
             if not facts:
                 raise EvinetError("MicroPython is written but does not answer; press RESET and flash again")
@@ -72,7 +72,7 @@ class Flasher:
         self.tell("Writing MicroPython, which takes about a minute")
         image.write_image(self.port.name, chip, path, erase=not has_files)
 
-    def _install(self, board: CabledBoard, facts: Facts, arch: str, wait_s: float) -> None:
+    def _install(self, board: SerialBoard, facts: Facts, arch: str, wait_s: float) -> None:
         self.tell(
             f"Found an {facts.chip.title} on {self.port.name} with MicroPython {_dotted(facts.version)}"
         )
@@ -95,7 +95,7 @@ class Flasher:
             self.tell(f"Restarted; waiting up to {wait_s:g} s for the first reading")
             self._await_reading(self.port.lines(board.serial, time.monotonic() + wait_s))
 
-    def _copy(self, board: CabledBoard, files: dict[str, bytes], free_flash: int) -> None:
+    def _copy(self, board: SerialBoard, files: dict[str, bytes], free_flash: int) -> None:
         board.load_helpers()
         changed = {path: data for path, data in files.items() if path != MAIN and not board.holds(path, data)}
         if (needed := sum(map(len, changed.values()))) > free_flash:
@@ -114,7 +114,7 @@ class Flasher:
         self.tell(f"Verified {len(files) - 1} files by their SHA-256; {self._self_test(board)}")
         board.write(MAIN, files[MAIN])
 
-    def _self_test(self, board: CabledBoard) -> str:
+    def _self_test(self, board: SerialBoard) -> str:
         try:
             return board.run("import evinode.selftest\nevinode.selftest.run()", timeout_s=60)
         except BoardError as error:

@@ -11,7 +11,7 @@ import pytest
 from serial.tools.list_ports_common import ListPortInfo
 
 from evinet.boards import ports
-from evinet.boards.board import CabledBoard
+from evinet.boards.board import SerialBoard
 from evinet.errors import EvinetError
 from tests.support.interrupts import heed_ctrl_c
 
@@ -59,12 +59,12 @@ def test_the_one_likely_port_is_found_and_two_are_not_guessed_between(attach):
 def test_a_busy_port_a_missing_one_and_a_plain_file(terminal, tmp_path):
     _, name = terminal()
     with ports.open_port(name), pytest.raises(EvinetError, match="is busy; close the program"):
-        CabledBoard(name)
+        SerialBoard(name)
     with pytest.raises(EvinetError, match="there is no port"):
-        CabledBoard(str(tmp_path / "ttyUSB0"))
+        SerialBoard(str(tmp_path / "ttyUSB0"))
     (tmp_path / "file").touch()
     with pytest.raises(EvinetError, match="cannot be opened as a serial port"):
-        CabledBoard(str(tmp_path / "file"))
+        SerialBoard(str(tmp_path / "file"))
 
 
 def test_a_missing_permission_names_the_remedy(terminal, monkeypatch):
@@ -76,7 +76,7 @@ def test_a_missing_permission_names_the_remedy(terminal, monkeypatch):
     with monkeypatch.context() as patch:
         patch.setattr(os, "open", denied)
         with pytest.raises(EvinetError, match=r"no permission .* `sudo usermod -aG \w+ \$USER`"):
-            CabledBoard(name)
+            SerialBoard(name)
 
 
 def test_the_log_follows_a_board_that_returns_under_another_name(terminal, attach):
