@@ -1,14 +1,14 @@
 """The `evinet` command. Only the module of the command that was asked for is imported."""
 
-import io
-import os
 import pkgutil
 import sys
+from contextlib import suppress
 from importlib import import_module
 
 import typer
 
 from evinet.cli import commands
+from evinet.cli.ending import unwinding_on_signals, watch_standard_output
 from evinet.errors import EvinetError
 
 
@@ -53,15 +53,16 @@ def build_app(wanted: str | None = None) -> typer.Typer:
 def main(argv: list[str] | None = None) -> None:
     """Run one command. Bad input and failed system calls end in one line and exit status 1."""
     argv = sys.argv[1:] if argv is None else argv
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")
+    watch_standard_output()
     try:
-        build_app(argv[0] if argv else None)(argv, prog_name="evinet")
-    except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        sys.exit(1)
+        with unwinding_on_signals():
+            try:
+                build_app(argv[0] if argv else None)(argv, prog_name="evinet")
+            finally:
+                sys.stdout.flush()
     except (EvinetError, OSError) as error:
         named = isinstance(error, OSError) and error.filename
         message = f"{error.filename}: {error.strerror}" if isinstance(error, OSError) and named else error
-        print(f"error: {message}", file=sys.stderr)
+        with suppress(OSError):
+            print(f"error: {message}", file=sys.stderr)
         sys.exit(1)

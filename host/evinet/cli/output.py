@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from enum import StrEnum
 from typing import Annotated, Any
 
@@ -24,7 +25,9 @@ def _printable(text: str) -> str:
 
 def remark(text: str) -> None:
     """Tell the user something that is not a result, on standard error."""
-    print(_printable(text), file=sys.stderr, flush=True)
+    if sys.stderr is not None:
+        with suppress(OSError):  # a closed or full log is no reason to stop the work
+            print(_printable(text), file=sys.stderr, flush=True)
 
 
 def print_json_lines(objects: Iterable[Mapping[str, Any]]) -> None:

@@ -37,7 +37,7 @@ def test_csv_keeps_the_users_cells_and_dialect_and_defuses_formulas(findings_of,
 
 
 def test_excel_has_no_formula_and_numbers_are_numbers(findings_of, tmp_path):
-    notes = [*FORMULAS, "<a> & 变压器", "two\nlines "]
+    notes = [*FORMULAS, "<a> & 变压器", "<r><f>1</f> & </r>", "two\nlines "]
     write_export(tmp_path / "out.xlsx", findings_of(lab_file(notes)))
     sheet = openpyxl.load_workbook(tmp_path / "out.xlsx").active
     assert {cell.data_type for row in sheet for cell in row} == {"s", "n"}
