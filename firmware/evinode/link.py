@@ -4,7 +4,7 @@ import asyncio
 import os
 
 from . import const, mqtt
-from .node import Node, jitter
+from .node import REPORT_BYTES, Node, jitter
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -32,7 +32,7 @@ class Link:
         self._tls = tls
         self._prepare = prepare
         self._log = log
-        self._buffer = node.report_buffer()
+        self._buffer = memoryview(bytearray(REPORT_BYTES))
         self._woken = asyncio.Event()
         self.client = mqtt.Client(self._receive, self.wake)
 

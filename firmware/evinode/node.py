@@ -10,13 +10,14 @@ from .spool import Spool
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable
+    from collections.abc import Callable, Sequence
 
     from .kernel import Kernel
     from .settings import Settings
     from .storage import Folder
     from .update import Updater
 
+REPORT_BYTES = 2560  # room for the longest series with one record, or for about twenty usual records
 _FIRST_RETRY_MS = const(2000)
 _LAST_RETRY_MS = const(300000)
 _SAFE_REPORT_MS = const(300000)
@@ -24,7 +25,6 @@ _TRIAL_INTERVAL_MS = const(30000)
 _WRITE_BATCH = const(16)
 _REWRITE_MS = const(60000)
 _DAY_MS = const(86400000)
-_RECORDS_AT = const(128)  # in a report's buffer: room for the longest heading
 
 
 def jitter(wait_ms: int, urandom: "Callable[[int], bytes]") -> int:
@@ -62,15 +62,16 @@ class Node:
         self.restart = False  # set when the node needs a restart, to start or to abandon an update
         self.batch = wire.MAX_READINGS  # readings to a report
         # Health, for whoever owns the hardware to fill in.
-        self.free_heap = self.signal_dbm = self.reset_cause = self.sensor_errors = self.failing_sensors = 0
+        self.free_heap = self.heap_size = self.largest_block = self.signal_dbm = self.reset_cause = 0
+        self.sensor_errors = self.failing_sensors = 0
+        self.flags = 0 if kernel else wire.SAFE_MODE
+        self.channels = settings.channels(kernel.features) if kernel else ()
 
         self._signer = wire.Signer(key)
         self._urandom = urandom
-        self._flags = 0 if kernel else wire.SAFE_MODE
-        model = (kernel.model_id, len(kernel.values), len(kernel.masses)) if kernel else (bytes(8), 0, 0)
-        self._series = wire.Series(model[0], settings.interval_ms, model[1], model[2], settings.asset)
-        self._unwritten: "list[bytes]" = []
-        self._measured: "list[int]" = []  # for the last three readings, a bit for each feature
+        self._series = self._make_series(False)  # of the latest reading
+        self._unwritten: "list[tuple[wire.Series, bytes]]" = []
+        self._measured: "list[int]" = []  # for the last three readings, a bit for each channel
         self._sample_at = self._write_at = 0
         self._report_at = -1 if kernel else 0  # when to report even with no reading; -1: never
         self._cursor = self._sent = 0  # the next number to send, and the highest ever sent
@@ -88,27 +89,42 @@ class Node:
     def _trial(self) -> "Updater | None":
         return self.updater if self.updater and self.updater.running_trial else None
 
-    def sample(self) -> None:
-        """Make a reading from the values that the caller has put in `kernel.values`."""
+    def _make_series(self, made_up: bool) -> wire.Series:
+        kernel, trial, channels = self.kernel, self._trial(), self.channels
+        model_id, n_values, n_masses = bytes(8), len(channels), 0
+        if kernel:
+            model_id, n_masses = kernel.model_id, len(kernel.masses)
+            if trial and trial.previous_version == 1:  # after a rollback, that firmware must send these on
+                channels, n_values = (), len(kernel.features)
+                n_masses = wire.MADE_UP_TRIAL_WORDS if made_up else wire.TRIAL_WORDS
+        settings = self.settings
+        return wire.Series(
+            model_id, settings.interval_ms, n_values, n_masses, settings.asset, channels, made_up
+        )
+
+    def sample(self, values: "Sequence[float]", saturated: int = 0, made_up: bool = False) -> None:
+        """Make a reading from a value for each of `channels`, NaN where it was not measured.
+
+        Bit i of `saturated` says that value i is the top of its sensor's range, and the truth is higher.
+        """
         kernel, trial = self.kernel, self._trial()
         assert kernel
         now = self.clock.uptime_ms()
         measured = 0
-        for i, value in enumerate(kernel.values):
+        for i, value in enumerate(values):
             if value == value:
                 measured |= 1 << i
         self._measured = self._measured[-2:] + [measured]
+        for i in range(len(kernel.values)):
+            kernel.values[i] = values[i]
         kernel.step()
-        reading = (
-            0,
-            self.spool.boot,
-            now,
-            self.clock.time_ms(now),
-            kernel.novelty,
-            kernel.values,
-            kernel.masses,
-        )
-        self._unwritten.append(wire.encode_record(self._series, reading))
+        series = self._make_series(made_up)
+        if series != self._series:  # otherwise the waiting readings share one object
+            self._series = series
+        saturated &= (1 << series.n_values) - 1
+        when = (self.spool.boot, now, self.clock.time_ms(now))
+        record = (0,) + when + (kernel.novelty, saturated, values[: series.n_values], kernel.masses)
+        self._unwritten.append((self._series, wire.encode_record(series, record)))
         proving = trial and not trial.proof
         if proving or now >= self._write_at or len(self._unwritten) >= _WRITE_BATCH:
             self.flush()
@@ -135,10 +151,10 @@ class Node:
         now = self.clock.uptime_ms()
         self._write_at = now + self.settings.write_gap_ms
         try:
-            self.spool.append(self._series, self._unwritten)
-            self._flags &= ~wire.SPOOL_FAILING
+            self.spool.append(self._unwritten)
+            self.flags &= ~wire.SPOOL_FAILING
         except OSError:
-            self._flags |= wire.SPOOL_FAILING
+            self.flags |= wire.SPOOL_FAILING
             self._report_at = now
             self._write_at += _REWRITE_MS
             while len(self._unwritten) > _WRITE_BATCH:
@@ -149,9 +165,7 @@ class Node:
         measured = 0
         for bits in self._measured:
             measured |= bits
-        return [
-            name for i, name in enumerate(self.kernel.features if self.kernel else ()) if measured >> i & 1
-        ]
+        return [name for i, name in enumerate(self.channels) if measured >> i & 1]
 
     def tick(self) -> int:
         """Do what is due, link or no link, and return the uptime. `outgoing` calls this too."""
@@ -177,25 +191,20 @@ class Node:
         self._retry_ms = _FIRST_RETRY_MS
         self._report_at = 0
 
-    def report_buffer(self) -> memoryview:
-        """Room for a full report."""
-        records = wire.MAX_READINGS * wire.record_size(self._series)
-        return memoryview(bytearray(_RECORDS_AT + records + wire.TAG_BYTES))
-
     def outgoing(self) -> "bytes | None":
         """The payload to publish on `up_topic` now, if any. One report of readings is in flight at a time."""
-        payload = self.outgoing_in(self.report_buffer())
+        payload = self.outgoing_in(memoryview(bytearray(wire.MAX_UP_BYTES)))
         return bytes(payload) if payload else None
 
     def outgoing_in(self, buffer: memoryview) -> "memoryview | None":
-        """As `outgoing`, but built in a `report_buffer`: a board's heap may have no large piece left."""
+        """As `outgoing`, but built in a buffer of REPORT_BYTES or more, which a board allocates once."""
         now, spool, slots = self.tick(), self.spool, self.slots
         if self._awaited and now >= self._resend_at:
             self._awaited = self._cursor = 0
             self._retry_ms = min(2 * self._retry_ms, _LAST_RETRY_MS)
         dropped, held = spool.dropped, self._awaited or self._greeting
-        records = buffer[_RECORDS_AT : -wire.TAG_BYTES]
-        first, series, count = spool.read(spool.next if held else self._cursor, self.batch, records)
+        room = buffer[wire.SERIES_AT : -wire.TAG_BYTES]
+        first, count, filled = spool.read(spool.next if held else self._cursor, self.batch, room)
         if count:
             self._cursor = first + count
             self._awaited = self._cursor - 1
@@ -219,7 +228,7 @@ class Node:
             now,
         )
         health = (
-            self._flags,
+            self.flags,
             self.free_heap,
             self.signal_dbm,
             self.reset_cause,
@@ -229,13 +238,17 @@ class Node:
             slots.counter,
             slots.state,
             slots.offset,
+            self.largest_block,
+            self.heap_size,
         )
-        series = series or self._series
-        heading = wire.encode_heading(envelope, health, series)
-        start, end = _RECORDS_AT - len(heading), _RECORDS_AT + count * wire.record_size(series)
-        buffer[start:_RECORDS_AT] = heading
-        buffer[end : end + wire.TAG_BYTES] = self._signer.tag(wire.UP, self.up_topic, buffer[start:end])
-        return buffer[start : end + wire.TAG_BYTES]
+        if not count:
+            series = wire.encode_series(self._series)
+            filled = len(series)
+            room[:filled] = series
+        buffer[: wire.SERIES_AT] = wire.encode_status(envelope, health)
+        end = wire.SERIES_AT + filled
+        buffer[end : end + wire.TAG_BYTES] = self._signer.tag(wire.UP, self.up_topic, buffer[:end])
+        return buffer[: end + wire.TAG_BYTES]
 
     def wait_ms(self) -> int:
         """How long until `outgoing` has work, unless `sample` or `receive` is called first."""

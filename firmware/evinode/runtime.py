@@ -5,6 +5,7 @@ import gc
 import json
 import sys
 import time
+from array import array
 
 from . import const, net, sensors
 from .life import Life
@@ -37,11 +38,8 @@ def _log(text: str) -> None:
 
 
 async def take_reading(node: Node, drivers: "list[sensors.Driver]") -> None:
-    kernel = node.kernel
-    assert kernel
-    values, failing = kernel.values, 0
-    for i in range(len(values)):
-        values[i] = sensors.NOT_MEASURED
+    values = array("f", [sensors.NOT_MEASURED] * len(node.channels))
+    failing = saturated = 0
     for i, driver in enumerate(drivers):
         errors = driver.errors
         try:
@@ -49,13 +47,14 @@ async def take_reading(node: Node, drivers: "list[sensors.Driver]") -> None:
         except asyncio.TimeoutError:
             driver.errors += 1
             driver.problem = "no answer in %s s" % SENSOR_DEADLINE_S
+        saturated |= getattr(driver, "saturated", 0)
         if driver.errors != errors:
             failing |= 1 << i
             _log("sensor %d failed: %s" % (i + 1, driver.problem))
     node.failing_sensors = failing
     node.sensor_errors = sum([driver.errors for driver in drivers])
-    node.sample()
-    shown = " ".join(["%s=%.1f" % pair for pair in zip(kernel.features, values)])
+    node.sample(values, saturated, any(getattr(driver, "made_up", False) for driver in drivers))
+    shown = " ".join(["%s=%.1f" % pair for pair in zip(node.channels, values)])
     _log("reading %d %s" % (node.last_number(), shown))
 
 
@@ -103,7 +102,7 @@ async def _live(slot: str, settings: Settings, life: Life, board: "Any", feed: "
     node = Node(settings, storage.read("key"), storage, kernel, _ticks_ms, slot=slot)
     node.reset_cause = life.reset_cause
     broker = settings.broker
-    drivers = sensors.build(settings.sensors, kernel.features) if kernel else []
+    drivers = sensors.build(settings.sensors, node.channels) if kernel else []
     tls = net.tls_context(storage.read(slot + "/ca.pem")) if broker and broker.get("tls") else None
     link = Link(node, tls, board and board.prepare, _log)
     _log("%s of %s started from slot %s" % (settings.node, settings.asset, slot))

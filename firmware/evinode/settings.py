@@ -43,3 +43,17 @@ class Settings:
             raise ValueError("setting sensors must list at most %d sensors" % MAX_SENSORS)
         if rest:
             raise ValueError("unknown setting: " + ", ".join(sorted(rest)))
+
+    def channels(self, features: "tuple[str, ...]") -> "tuple[str, ...]":
+        """What the node sends: the model's features, then whatever else its sensors measure."""
+        names = list(features)
+        for entry in self.sensors:
+            for name in entry["measures"]:
+                if name not in names:
+                    names.append(name)
+        if len(names) > wire.MAX_VALUES or len("\n".join(names).encode()) > wire.MAX_CHANNEL_NAMES:
+            raise ValueError(
+                "a node has at most %d channels, whose names take at most %d bytes together"
+                % (wire.MAX_VALUES, wire.MAX_CHANNEL_NAMES)
+            )
+        return tuple(names)

@@ -1,7 +1,10 @@
 """Readings on flash, kept until the host acknowledges them.
 
-    spool/state     version | epoch | boot | dropped | oldest | CRC-32
+    spool/state     1 | epoch | boot | dropped | oldest | CRC-32
     spool/<first>   version | length | series | CRC-32, then for each reading: record | CRC-32
+
+A segment has the version of its records. Its length takes one byte in version 1, and two in version 2. So
+version 1 firmware takes a version 2 heading for a damaged one, and skips that segment's numbers.
 
 A segment is named after its first number and fills at most one flash block. A record's number follows from
 its place, so it is left out, but its CRC covers it; and every CRC covers the segment's name. So nothing
@@ -20,9 +23,8 @@ if TYPE_CHECKING:
     from collections.abc import Callable
 
 SEGMENT_BYTES = 4096
-_VERSION = const(1)
+_STATE_VERSION = const(1)
 _STATE = "<BqIII"
-_MAX_HEADING_BYTES = const(80)
 _MIN_RECORD_BYTES = const(26)
 _READ_BYTES = const(400)
 _ENOSPC = const(28)
@@ -33,10 +35,14 @@ def _crc(data: bytes, segment: int = 0) -> bytes:
 
 
 def _intact(data: bytes, segment: int = 0) -> bool:
-    if len(data) < 5 or _crc(data[:-4], segment) != data[-4:]:
-        return False
-    check_version("the spool", data[0])
-    return True
+    return len(data) > 4 and _crc(data[:-4], segment) == data[-4:]
+
+
+def _encode_heading(series: wire.Series, first: int) -> bytes:
+    version = 2 if series.channels else 1
+    data = wire.encode_series(series, version)
+    data = struct.pack("<BB" if version == 1 else "<BH", version, len(data)) + data
+    return data + _crc(data, first)
 
 
 def _path(first: int) -> str:
@@ -51,6 +57,8 @@ class Spool:
         self._max_segments = capacity // SEGMENT_BYTES
         self._segments = sorted([int(name) for name in storage.names("spool") if name.isdigit()])
         state = storage.read("spool/state")
+        if _intact(state):
+            check_version("the spool", state[0])
         # Without its state or its last segment a spool cannot tell which numbers it has used.
         if _intact(state) and self._segments and len(state) == struct.calcsize(_STATE) + 4:
             _, self.epoch, self.boot, self.dropped, self.oldest = struct.unpack_from(_STATE, state, 0)
@@ -66,15 +74,23 @@ class Spool:
         self._save()
 
     def _save(self) -> None:
-        state = struct.pack(_STATE, _VERSION, self.epoch, self.boot, self.dropped, self.oldest)
+        state = struct.pack(_STATE, _STATE_VERSION, self.epoch, self.boot, self.dropped, self.oldest)
         self._storage.write("spool/state", state + _crc(state))
 
     def _heading(self, first: int) -> "tuple[wire.Series | None, int]":
-        data = self._storage.read(_path(first), 0, _MAX_HEADING_BYTES)
-        size = data[1] + 6 if len(data) > 1 else 0
-        if not _intact(data[:size], first):
+        """A segment's series and the size of its heading, or (None, 0) if that is damaged."""
+        data = self._storage.read(_path(first), 0, 3)
+        if len(data) < 3:
             return None, 0
-        return wire.decode_series(data, 2)[0], size
+        version = data[0]
+        series_at = 2 if version == 1 else 3
+        size = series_at + int.from_bytes(data[1:series_at], "little") + 4
+        data = self._storage.read(_path(first), 0, size) if size < SEGMENT_BYTES else b""
+        if not _intact(data, first):
+            return None, 0
+        if version != 2:
+            check_version("the spool", version)
+        return wire.decode_series(data, series_at, version)[0], size
 
     def _find_end(self) -> None:
         """Work out `next` from the last segment. Any bytes that could be a reading use up its number."""
@@ -87,26 +103,27 @@ class Spool:
         self._free = SEGMENT_BYTES - size
         self.next = max(self.next, end)
 
-    def append(self, series: wire.Series, records: "list[bytes]") -> None:
-        """Number and write the records, taking each from the list once it is safe on flash."""
-        size = wire.record_size(series)
+    def append(self, records: "list[tuple[wire.Series, bytes]]") -> None:
+        """Number and write (series, record) pairs, taking each from the list once it is safe on flash."""
         while records:
+            series = records[0][0]
+            size = wire.record_size(series)
             heading, put = b"", self._storage.append
             if series != self._series or self._free < size:
                 self._series = None  # if memory runs short now, the next attempt must write the heading
-                heading = wire.encode_series(series)
-                heading = bytes((_VERSION, len(heading))) + heading
-                heading += _crc(heading, self.next)
+                heading = _encode_heading(series, self.next)
                 self._free = SEGMENT_BYTES - len(heading)
                 if self._segments and self._segments[-1] == self.next:
                     put = self._storage.write  # it holds no record, but perhaps another heading
                 else:
                     self._segments.append(self.next)
-            count = min(len(records), self._free // size)
+            count = 1
+            while count < min(len(records), self._free // size) and records[count][0] == series:
+                count += 1
             data = bytearray(len(heading) + count * size)
             data[: len(heading)] = heading
             for i in range(count):
-                fields, at = records[i][4:], len(heading) + i * size
+                fields, at = records[i][1][4:], len(heading) + i * size
                 crc = _crc(struct.pack("<I", self.next + i) + fields, self._segments[-1])
                 data[at : at + size] = fields + crc
             try:
@@ -127,16 +144,16 @@ class Spool:
         while len(self._segments) > self._max_segments:
             self._drop(self._segments[1])
 
-    def read(self, first: int, limit: int, into: memoryview) -> "tuple[int, wire.Series | None, int]":
-        """Fill `into` with up to `limit` records of one series, from `first` or the oldest held.
+    def read(self, first: int, limit: int, into: memoryview) -> "tuple[int, int, int]":
+        """Fill `into` with a series and up to `limit` of its records, from `first` or the oldest held.
 
-        Return (first, series, count). A damaged record ends the run. Once it is the oldest, it is dropped
-        and counted.
+        Return (first, count, bytes filled). A damaged record ends the run. Once it is the oldest, it is
+        dropped and counted.
         """
         while True:
             first = max(first, self.oldest)
             if first >= self.next:
-                return self.next, None, 0
+                return self.next, 0, 0
             index = len(self._segments) - 1
             while self._segments[index] > first:
                 index -= 1
@@ -146,10 +163,13 @@ class Spool:
             if series:
                 size = wire.record_size(series)
                 start += (first - base) * size
-                most = min(end - first, limit, len(into) // size)
-                count = self._restore(base, start, first, size, into[: most * size])
+                encoded = wire.encode_series(series)
+                at = len(encoded)
+                into[:at] = encoded
+                most = min(end - first, limit, (len(into) - at) // size)
+                count = self._restore(base, start, first, size, into[at : at + most * size])
                 if count:
-                    return first, series, count
+                    return first, count, at + count * size
                 if start < self._storage.size(_path(base)):
                     end = first + 1
             if first == self.oldest:

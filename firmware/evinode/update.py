@@ -29,6 +29,8 @@ class Updater:
         self.running_trial = slots.state == wire.ON_TRIAL
         self.trial_ms: int = notes.get("trial_s", 0) * 1000
         self.proof = 0  # the reading whose acknowledgement ends the trial
+        # Version 1 firmware leaves no such note, and reads only its own records.
+        self.previous_version: int = notes.get("previous_version", 1)
         self._unproven = set(notes.get("working", ()))
 
     def _enter(self, state: int) -> None:
@@ -84,6 +86,7 @@ class Updater:
         try:
             self._unpack(spare)
             self._notes["slot"], self._notes["working"] = spare, working
+            self._notes["previous_version"] = wire.VERSION
             self._enter(wire.ON_TRIAL)
         except (OSError, ValueError) as error:
             self._empty(spare)

@@ -11,11 +11,13 @@ import struct
 from collections import namedtuple
 from hashlib import sha256
 
-VERSION = 1
+VERSION = 2  # of reports
+DOWN_VERSION = 1  # of acknowledgements and updates, which every released firmware must understand
 
 MAX_NAME = 48
-MAX_VALUES = 16
-MAX_MASSES = 20
+MAX_VALUES = 24  # channels in a reading
+MAX_CHANNEL_NAMES = 2048  # bytes, for all of a node's channels together
+MAX_MASSES = 48  # 16-bit words in a reading
 MAX_READINGS = 32  # in one report
 MAX_UP_BYTES = 4608
 MAX_DOWN_BYTES = 1100
@@ -31,6 +33,7 @@ NO_UPDATE, RECEIVING, ON_TRIAL, KEPT, ROLLED_BACK, DAMAGED, NO_SPACE = range(7)
 # Bits of Health.flags.
 SAFE_MODE = 1
 SPOOL_FAILING = 2
+SHORT_OF_MEMORY = 4  # the link has failed for lack of memory since the node started
 
 
 class WireError(ValueError):
@@ -97,66 +100,96 @@ def unpack(layout: str, body: bytes, offset: int = 0) -> tuple:
 
 
 def check_version(version: int) -> None:
-    if version != VERSION:
-        raise WireError("message version %d is unknown; this release reads %d" % (version, VERSION))
+    """Refuse a downward message or an update that this firmware cannot read."""
+    if version != DOWN_VERSION:
+        raise WireError("message version %d is unknown" % version)
 
 
 # A report = envelope | health | series | `count` records. With no record it is a sign of life.
 # `wire_host` names the fields of the envelope and of the health.
 ENVELOPE = "<BqIIIIBIq"
-HEALTH = "<BIbBIHHIBI"
+HEALTH = "<BIbBIHHIBIII"
+SERIES_AT = struct.calcsize(ENVELOPE) + struct.calcsize(HEALTH)
 
 # What the records of one report share. The asset is the one they were made for, whatever the topic says now.
-Series = namedtuple("Series", ("model_id", "interval_ms", "n_values", "n_masses", "asset"))
-_SERIES = "<8sIBBB"  # the last byte is the length of the asset's name, which follows
+# `channels` names the values. It is empty for version 1 records, whose values are the model's features.
+Series = namedtuple(
+    "Series", ("model_id", "interval_ms", "n_values", "n_masses", "asset", "channels", "made_up")
+)
+# A version 1 series = model_id | interval_ms | n_values | n_masses | length of the asset's name | that name.
+# Version 2 goes on with: made_up | length of the channels' names | those names, separated by newlines.
+_SERIES = "<8sIBBB"
+_CHANNELS = "<BH"
 
-# A record = number | boot | uptime_ms | time_ms | novelty | n_values float32 | n_masses uint16.
-# time_ms is Unix time, or 0 if the node's clock was not set. A value of NaN was not measured.
-RECORD = "<IIqqH"
+# A record = number | boot | uptime_ms | time_ms | novelty | saturated | n_values float32 | n_masses uint16.
+# time_ms is Unix time, or 0 if the node's clock was not set. A value of NaN was not measured. Bit i of
+# `saturated` says that value i is the top of its sensor's range. A version 1 record lacks `saturated`.
+RECORD = "<IIqqHI"
+RECORD_V1 = "<IIqqH"
+
+# While an update may still roll back to version 1 firmware, the node writes version 1 records, which that
+# firmware can send on. In place of the masses, which the host works out again, they hold `saturated` in one
+# word, or in the first of three if the readings are made up. Version 1 firmware never wrote an odd number.
+TRIAL_WORDS = 1
+MADE_UP_TRIAL_WORDS = 3
 
 # A downward message = version | kind | fields. `wire_host.Ack` names those of an acknowledgement.
 ACK_KIND = 1
 ACK = "<qIIqq"
 
 
-def record_layout(series: Series) -> str:
-    """The struct format of one record."""
-    return "%s%df%dH" % (RECORD, series.n_values, series.n_masses)
-
-
 def record_size(series: Series) -> int:
-    return struct.calcsize(RECORD) + 4 * series.n_values + 2 * series.n_masses
+    head = RECORD if series.channels else RECORD_V1
+    return struct.calcsize(head) + 4 * series.n_values + 2 * series.n_masses
 
 
-def encode_record(series: Series, reading: tuple) -> bytes:
-    """`reading` has the fields of a `wire_host.Reading`."""
-    fields = reading[:5] + tuple(reading[5]) + tuple(reading[6])
-    return struct.pack(record_layout(series), *fields)
+def encode_record(series: Series, record: tuple) -> bytes:
+    """`record` has the fields of a `wire_host.Record`. Its masses may be bytes or an array of words."""
+    saturated, values, masses = record[5:]
+    packed = struct.pack("<%df" % series.n_values, *values)
+    if series.channels:
+        return struct.pack(RECORD, *record[:6]) + packed + bytes(masses)
+    words = struct.pack("<H", saturated & 0xFFFF) + bytes(2 * series.n_masses)
+    return struct.pack(RECORD_V1, *record[:5]) + packed + words[: 2 * series.n_masses]
 
 
-def encode_series(series: Series) -> bytes:
+def encode_series(series: Series, version: int = VERSION) -> bytes:
     asset = series.asset.encode()
-    return struct.pack(_SERIES, *(tuple(series)[:4] + (len(asset),))) + asset
+    data = struct.pack(
+        _SERIES, series.model_id, series.interval_ms, series.n_values, series.n_masses, len(asset)
+    )
+    if version == 1:
+        return data + asset
+    names = "\n".join(series.channels).encode()
+    return data + asset + struct.pack(_CHANNELS, series.made_up, len(names)) + names
 
 
-def decode_series(body: bytes, offset: int) -> "tuple[Series, int]":
-    """Return the series at `offset`, and the offset after it."""
-    model_id, interval_ms, n_values, n_masses, length = unpack(_SERIES, body, offset)
-    if n_values > MAX_VALUES or n_masses > MAX_MASSES:
-        raise WireError("a reading has at most %d values and %d masses" % (MAX_VALUES, MAX_MASSES))
-    end = offset + struct.calcsize(_SERIES) + length
-    if len(body) < end:
-        raise WireError("truncated message")
+def _text(body: bytes, offset: int, size: int) -> str:
     try:
-        asset = body[end - length : end].decode()
+        return unpack("<%ds" % size, body, offset)[0].decode()
     except UnicodeError:
-        asset = "?"
-    return Series(model_id, interval_ms, n_values, n_masses, check_name(asset, "asset")), end
+        raise WireError("a name is not UTF-8") from None
 
 
-def encode_heading(envelope: tuple, health: tuple, series: Series) -> bytes:
-    """A report, up to its records."""
-    return struct.pack(ENVELOPE, *envelope) + struct.pack(HEALTH, *health) + encode_series(series)
+def decode_series(body: bytes, offset: int, version: int = VERSION) -> "tuple[Series, int]":
+    """Return the series at `offset`, and the offset after it."""
+    model_id, interval_ms, n_values, n_masses, size = unpack(_SERIES, body, offset)
+    offset += struct.calcsize(_SERIES)
+    asset = check_name(_text(body, offset, size), "asset")
+    offset += size
+    made_up, size = n_masses == MADE_UP_TRIAL_WORDS, 0
+    if version != 1:
+        made_up, size = unpack(_CHANNELS, body, offset)
+        offset += struct.calcsize(_CHANNELS)
+    if n_values > MAX_VALUES or n_masses > MAX_MASSES or size > MAX_CHANNEL_NAMES or made_up > 1:
+        raise WireError("a series is outside the format's limits")
+    channels = tuple(_text(body, offset, size).split("\n")) if size else ()
+    return Series(model_id, interval_ms, n_values, n_masses, asset, channels, bool(made_up)), offset + size
+
+
+def encode_status(envelope: tuple, health: tuple) -> bytes:
+    """A report, up to its series."""
+    return struct.pack(ENVELOPE, *envelope) + struct.pack(HEALTH, *health)
 
 
 def decode_ack(body: bytes) -> "tuple | None":

@@ -11,7 +11,17 @@ from .wire import WireError
 from .wire_update import MAX_BUNDLE_BYTES, check_path
 
 # Health.reset_cause and Health.update_state are indices into these.
-RESET_CAUSES = ("unknown", "power on", "hard reset", "watchdog", "deep sleep", "soft reset", "crash")
+RESET_CAUSES = (
+    "unknown",
+    "power on",
+    "hard reset",
+    "watchdog",
+    "deep sleep",
+    "soft reset",
+    "crash",
+    "planned restart",
+    "restart after being offline",
+)
 UPDATE_STATES = ("none", "receiving", "on trial", "kept", "rolled back", "damaged", "no space")
 
 # The envelope is the same in every version, so that a host can store and acknowledge what it cannot read.
@@ -23,6 +33,8 @@ Envelope = namedtuple(
 
 # signal_dbm is 0 if unknown. sensor_errors counts since boot; bit i of failing_sensors is set if sensor i
 # failed last time. mpy is sys.implementation._mpy, which names the compiled code that the board accepts.
+# free_heap and heap_size are the Python heap's. largest_block is the largest free piece of the system's heap,
+# on which Wi-Fi and TLS live. All three are bytes, and 0 if unknown; version 1 lacks the last two.
 Health = namedtuple(
     "Health",
     (
@@ -36,24 +48,25 @@ Health = namedtuple(
         "update_counter",
         "update_state",
         "update_offset",
+        "largest_block",
+        "heap_size",
     ),
 )
 
 Report = namedtuple("Report", ("envelope", "health", "series", "records"))
 
-Reading = namedtuple("Reading", ("number", "boot", "uptime_ms", "time_ms", "novelty", "values", "masses"))
-# The name and struct code of each field before a record's values.
-RECORD_FIELDS = tuple(zip(("number", "boot", "uptime_ms", "time_ms", "novelty"), wire.RECORD[1:]))
+# `masses` are the kernel's words, little-endian, or empty in a version 1 record. See `wire` for the rest.
+Record = namedtuple(
+    "Record", ("number", "boot", "uptime_ms", "time_ms", "novelty", "saturated", "values", "masses")
+)
+RECORD_FIELDS = tuple(zip(Record._fields, wire.RECORD_V1[1:])) if hasattr(Record, "_fields") else ()
 
 # `number` is the highest contiguous number stored (0: none). boot and uptime_ms repeat the envelope of the
 # latest report answered, so that an old acknowledgement cannot set the clock.
 Ack = namedtuple("Ack", ("epoch", "number", "boot", "uptime_ms", "time_ms"))
 
 _HEALTH_AT = struct.calcsize(wire.ENVELOPE)
-_SERIES_AT = _HEALTH_AT + struct.calcsize(wire.HEALTH)
-_ASSET_AT = _SERIES_AT + len(wire.encode_series(wire.Series(bytes(8), 0, 0, 0, "")))
-_MAX_LAYOUTS = 20000
-_layouts: "dict[bytes, tuple[wire.Series, int, int]]" = {}
+_HEALTH_V1 = "<BIbBIHHIBI"
 
 
 def parse_topic(text: str) -> "tuple[str, str, str, str]":
@@ -69,13 +82,24 @@ def parse_topic(text: str) -> "tuple[str, str, str, str]":
     )
 
 
-def decode_records(series: wire.Series, records: bytes) -> "list[Reading]":
-    """Decode one by one. For speed, view the bytes through a numpy dtype made from RECORD_FIELDS."""
-    layout, split, readings = wire.record_layout(series), 5 + series.n_values, []
+def decode_records(series: wire.Series, records: bytes) -> "list[Record]":
+    """Read the records of a report."""
+    layout = "%s%df%ds" % (
+        wire.RECORD if series.channels else wire.RECORD_V1,
+        series.n_values,
+        2 * series.n_masses,
+    )
+    decoded = []
     for offset in range(0, len(records), wire.record_size(series)):
         row = wire.unpack(layout, records, offset)
-        readings.append(Reading(*(row[:5] + (row[5:split], row[split:]))))
-    return readings
+        values, masses = row[-1 - series.n_values : -1], row[-1]
+        if series.channels:
+            saturated = row[5]
+        else:
+            made_on_trial = series.n_masses in (wire.TRIAL_WORDS, wire.MADE_UP_TRIAL_WORDS)
+            saturated, masses = int.from_bytes(masses[:2], "little") if made_on_trial else 0, b""
+        decoded.append(Record(*(row[:5] + (saturated, values, masses))))
+    return decoded
 
 
 def decode_envelope(body: bytes) -> Envelope:
@@ -86,24 +110,18 @@ def decode_envelope(body: bytes) -> Envelope:
     return envelope
 
 
-def _layout(body: bytes) -> "tuple[wire.Series, int, int]":
-    """A report's series, where its records start, and their size. Reports repeat these, so they are kept."""
-    spelt = bytes(body[_SERIES_AT : _ASSET_AT + body[_ASSET_AT - 1]]) if len(body) >= _ASSET_AT else b""
-    layout = _layouts.get(spelt)
-    if not layout:
-        if len(_layouts) >= _MAX_LAYOUTS:
-            _layouts.clear()
-        series, start = wire.decode_series(body, _SERIES_AT)
-        layout = _layouts[spelt] = series, start, wire.record_size(series)
-    return layout
-
-
 def decode_report(body: bytes) -> Report:
     """Check a report's version, shape and numbering. Its records stay bytes."""
     envelope = decode_envelope(body)
-    wire.check_version(envelope.version)
-    health = Health(*wire.unpack(wire.HEALTH, body, _HEALTH_AT))
-    (series, start, size), count = _layout(body), envelope.count
+    if envelope.version not in (1, wire.VERSION):
+        raise WireError("report version %d is unknown; this release reads 1 and 2" % envelope.version)
+    layout, absent = (_HEALTH_V1, (0, 0)) if envelope.version == 1 else (wire.HEALTH, ())
+    health = Health(*(wire.unpack(layout, body, _HEALTH_AT) + absent))
+    series, start = wire.decode_series(body, _HEALTH_AT + struct.calcsize(layout), envelope.version)
+    names = series.channels
+    if names and not (len(names) == len(set(names)) == series.n_values and all(names)):
+        raise WireError("a report's channels do not name its %d values, once each" % series.n_values)
+    size, count = wire.record_size(series), envelope.count
     if count > wire.MAX_READINGS or len(body) != start + count * size:
         raise WireError("%d bytes are not %d readings" % (len(body) - start, count))
     for i in range(count):
@@ -113,13 +131,13 @@ def decode_report(body: bytes) -> Report:
 
 
 def encode_ack(ack: Ack) -> bytes:
-    return bytes((wire.VERSION, wire.ACK_KIND)) + struct.pack(wire.ACK, *ack)
+    return bytes((wire.DOWN_VERSION, wire.ACK_KIND)) + struct.pack(wire.ACK, *ack)
 
 
 def encode_update(signer: wire.Signer, kind: int, fields: bytes) -> bytes:
     """Encrypt under a synthetic IV."""
     iv = signer.hmac("iv\0", fields)[: wire_update.IV_BYTES]
-    return bytes((wire.VERSION, kind)) + iv + wire_update.mask(signer, iv, fields)
+    return bytes((wire.DOWN_VERSION, kind)) + iv + wire_update.mask(signer, iv, fields)
 
 
 def encode_offer(signer: wire.Signer, offer: wire_update.Offer) -> bytes:
@@ -133,7 +151,7 @@ def encode_chunk(signer: wire.Signer, chunk: wire_update.Chunk) -> bytes:
 
 def encode_bundle(files: "dict[str, bytes]") -> bytes:
     """Pack any of model.bin, settings.json, ca.pem and the whole of evinode/ into one update."""
-    parts = [bytes((wire.VERSION,))]
+    parts = [bytes((wire.DOWN_VERSION,))]
     for path in sorted(files):
         parts += [
             struct.pack(wire_update.ENTRY, len(check_path(path)), len(files[path])),

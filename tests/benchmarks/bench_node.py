@@ -20,10 +20,12 @@ def size(folder):
     for arch in ("xtensawin", "rv32imc"):
         print(f"firmware for {arch}: {sum(map(len, compile_firmware(arch, {}).values())):,} bytes")
     kernel = Kernel(load_model().node_tables())
-    series = wire.Series(kernel.model_id, 0, len(kernel.values), len(kernel.masses), "T1")
+    series = wire.Series(
+        kernel.model_id, 0, len(kernel.values), len(kernel.masses), "T1", kernel.features, False
+    )
     record = wire.record_size(series)
-    report = len(wire.encode_heading([0] * 9, [0] * 10, series)) + wire.TAG_BYTES
-    to_a_block = (SEGMENT_BYTES - 6 - len(wire.encode_series(series))) // record
+    report = wire.SERIES_AT + len(wire.encode_series(series)) + wire.TAG_BYTES
+    to_a_block = (SEGMENT_BYTES - 7 - len(wire.encode_series(series))) // record
     print(f"a reading: {record} bytes, {to_a_block} to a block; a report: {report} bytes more")
 
 

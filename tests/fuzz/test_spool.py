@@ -13,11 +13,13 @@ MARKER = b"<<next file>>"
 
 
 def series(number):
-    return wire.Series(bytes([min((number - 1) // 3, 2)]) * 8, 1000, 2, 2, "T1")
+    """The first segment has version 1 records, and the others version 2."""
+    segment = min((number - 1) // 3, 2)
+    return wire.Series(bytes([segment]) * 8, 1000, 2, 2, "T1", ("a", "b") if segment else (), False)
 
 
 def record(number):
-    return wire.encode_record(series(number), wire_host.Reading(number, 1, 5, 0, 3, (number, 2), (3, 4)))
+    return wire.encode_record(series(number), wire_host.Record(number, 1, 5, 0, 3, 1, (number, 2), b"mass"))
 
 
 def reopen(flash):
@@ -28,7 +30,7 @@ def seeds():
     flash = Flash()
     spool = reopen(flash)
     for number in range(1, 10):
-        spool.append(series(number), [record(number)])
+        spool.append([(series(number), record(number))])
     return [MARKER.join(map(flash.read, NAMES))]
 
 
@@ -38,14 +40,14 @@ def check(data):
         flash.write(name, content[:5000])
     spool = reopen(flash)
     first, added = spool.oldest, spool.next
-    spool.append(series(added), [record(added)])
+    spool.append([(series(added), record(added))])
     spool, delivered = reopen(flash), []
     assert spool.next == added + 1
     while spool.oldest < spool.next:
         buffer = memoryview(bytearray(1000))
-        start, found, count = spool.read(0, 32, buffer)
-        numbers, records = range(start, start + count), buffer[: count * wire.record_size(found)]
-        assert (found, records) == (series(start), b"".join(map(record, numbers)))
+        start, count, filled = spool.read(0, 32, buffer)
+        numbers = range(start, start + count)
+        assert buffer[:filled] == wire.encode_series(series(start)) + b"".join(map(record, numbers))
         delivered += numbers
         spool.acknowledge(numbers[-1])
     assert delivered[-1] == added
@@ -54,10 +56,10 @@ def check(data):
 
 def regressions():
     state, first, second, third = seeds()[0].split(MARKER)
-    heading, size = 23, 38
+    heading, size = 30, 42
     cases = [
         [state, first, second[:heading]],  # cut off after its heading
-        [state, second[:heading] + first[heading:]],  # good records under another model's heading
+        [state, second[:heading] + third[heading:]],  # good records under another model's heading
         [state, first + second[heading:]],
         [state, first, second + bytes(3 * size) + third[-size:]],  # 9 of segment 7 in the place of 10 of 4
     ]

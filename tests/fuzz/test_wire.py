@@ -4,17 +4,19 @@ import struct
 
 from evinode import wire, wire_host, wire_update
 from tests.fuzz.harness import Target
-from tests.support.node_rig import KEY, UP, encode_report
+from tests.support.node_rig import KEY, UP, VERSION_1_REPORT, encode_report
 
 SIGNER = wire.Signer(KEY)
 
 
 def report(body):
     decoded = wire_host.decode_report(SIGNER.open(wire.UP, UP, SIGNER.seal(wire.UP, UP, body)))
-    assert encode_report(decoded) == body
+    if decoded.envelope.version == wire.VERSION:
+        assert encode_report(decoded) == body
     first, count = decoded.envelope.first, decoded.envelope.count
     readings = wire_host.decode_records(decoded.series, decoded.records)
     assert [reading.number for reading in readings] == list(range(first, first + count))
+    assert all(len(reading.values) == len(decoded.series.channels or reading.values) for reading in readings)
 
 
 def down(body):
@@ -45,14 +47,15 @@ def check(data):
 
 
 def seeds():
-    series = wire.Series(b"modelid!", 1000, 5, 14, "T1")
+    series = wire.Series(b"modelid!", 1000, 5, 14, "T1", ("h2", "ch4", "co", "o2", "é"), False)
     records = [
-        wire.encode_record(series, wire_host.Reading(n, 1, 5, 0, 3, [1.5] * 5, [9] * 14)) for n in (4, 5, 6)
+        wire.encode_record(series, wire_host.Record(n, 1, 5, 0, 3, 2, [1.5] * 5, bytes(28)))
+        for n in (4, 5, 6)
     ]
     reports = [
         wire_host.Report(
-            wire_host.Envelope(1, 7, 2, 9, 1, 4, n, 1, 99),
-            wire_host.Health(*range(10)),
+            wire_host.Envelope(2, 7, 2, 9, 1, 4, n, 1, 99),
+            wire_host.Health(*range(12)),
             series,
             b"".join(records[:n]),
         )
@@ -60,6 +63,7 @@ def seeds():
     ]
     return [
         *(b"\0" + encode_report(each) for each in reports),
+        b"\0" + VERSION_1_REPORT,
         b"\1" + wire_host.encode_ack(wire_host.Ack(7, 6, 1, 99, 5)),
         b"\1\1\2" + struct.pack("<III32s", 1, 2, 3, bytes(32)),
         b"\1\1\3" + struct.pack("<II", 1, 0) + b"data",

@@ -102,9 +102,7 @@ class Board:
         return self.node
 
     def sample(self, value):
-        for i in range(len(self.node.kernel.values)):
-            self.node.kernel.values[i] = value
-        self.node.sample()
+        self.node.sample([value] * len(self.node.channels))
 
     def drain(self, host, limit=10000):
         for _ in range(limit):

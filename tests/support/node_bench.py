@@ -60,10 +60,9 @@ class Bench:
         self.ticks += ms
         self.host.time_ms += ms
 
-    def sample(self, count=1, values=(1, 2, 3, 4, 5)):
+    def sample(self, count=1, values=(1, 2, 3, 4, 5), **marks):
         for _ in range(count):
-            self.node.kernel.values[:] = array("f", values)
-            self.node.sample()
+            self.node.sample(values, **marks)
 
     def drain(self):
         """Carry messages both ways until the node has no more; return how many went up."""

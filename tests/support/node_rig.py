@@ -8,6 +8,12 @@ KEY = bytes(range(32))
 UP = wire.topic("site", "T1", "n1", wire.UP)
 DOWN = wire.topic("site", "T1", "n1", wire.DOWN)
 NOW_MS = 1_800_000_000_123
+VERSION_1_REPORT = bytes.fromhex(
+    "01 feffffffffffffff 06000000 08000000 03000000 07000000 01 02000000 7017000000000000"
+    "01 70110100 c3 03 04000000 0200 062b 05000000 03 00000000"
+    "6d6f64656c696421 80ee3600 02 02 02 5431"
+    "07000000 02000000 8813000000000000 7b505c18a3010000 0900 0000c03f 000000c0 0080 0100".replace(" ", "")
+)
 
 
 def settings(**changes):
@@ -15,7 +21,11 @@ def settings(**changes):
 
 
 def encode_report(report):
-    return wire.encode_heading(report.envelope, report.health, report.series) + report.records
+    return (
+        wire.encode_status(report.envelope, report.health)
+        + wire.encode_series(report.series)
+        + report.records
+    )
 
 
 class Host:

@@ -65,7 +65,11 @@ class Flash:
 
 
 class SimulatedBoard:
-    """Its random numbers follow from its key, so that a run can be repeated."""
+    """Its random numbers follow from its key, so that a run can be repeated.
+
+    Its `channels` are the model's features, then whatever else the settings' sensors measure. No driver runs:
+    the caller gives the values. With a sensor whose driver is "demo", the readings are marked as made up.
+    """
 
     def __init__(self, settings: "dict[str, Any]", key: bytes, kernel: "Kernel") -> None:
         self.settings = Settings(settings)
@@ -74,7 +78,8 @@ class SimulatedBoard:
         self.node: Any = None
         self._ticks_ms = 0
         self._entropy = key
-        self._layout = "<" + "f" * len(kernel.values)
+        self.channels = self.settings.channels(kernel.features)
+        self._made_up = any(entry["driver"] == "demo" for entry in self.settings.sensors)
 
     def _urandom(self, size: int) -> bytes:
         self._entropy = sha256(self._entropy).digest()
@@ -86,10 +91,9 @@ class SimulatedBoard:
         self.node.reset_cause = _POWER_ON
         return self.node
 
-    def sample(self, values: bytes) -> None:
-        for slot, value in enumerate(struct.unpack(self._layout, values)):
-            self.kernel.values[slot] = value
-        self.node.sample()
+    def sample(self, values: bytes, saturated: int = 0) -> None:
+        """Take a reading of `values`, a float32 for each channel."""
+        self.node.sample(struct.unpack(f"<{len(self.channels)}f", values), saturated, self._made_up)
 
     def step(self, step: Step) -> Reply:
         self._ticks_ms, self.flash.edges_left = step.ticks_ms, step.cut

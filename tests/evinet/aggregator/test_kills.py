@@ -80,9 +80,7 @@ def test_4000_readings_of_real_nodes_are_each_stored_once(site, tmp_path, broker
         victims = dict(zip((95, 195, 295, 395), (aggregator, broker) * 2, strict=True))
         for number in range(1, 501):
             for node in nodes:
-                for place, value in enumerate((number, *HEALTHY[1:])):
-                    kernel.values[place] = value
-                node.sample()
+                node.sample((number, *HEALTHY[1:]))
             pump(0)
             if victim := victims.get(number):
                 time.sleep(chance.uniform(0, 0.005))

@@ -1,4 +1,5 @@
 import math
+import struct
 
 import pytest
 
@@ -8,6 +9,7 @@ from tests.support.node_bench import NAN, Bench
 from tests.support.node_rig import DOWN, NOW_MS, settings
 
 HOUR_MS = 3_600_000
+GASES = ("h2", "ch4", "c2h6", "c2h4", "c2h2")
 
 
 def ack(bench, **changes):
@@ -25,13 +27,39 @@ def test_a_reading_arrives_whole(bench):
     assert reading[:5] == (1, 1, 1234, 0, 7)
     assert reading.values[0] == 1.5
     assert math.isnan(reading.values[1])
-    assert reading.masses == tuple(range(14))
-    assert bench.host.report.series == (bench.node.kernel.model_id, HOUR_MS, 5, 14, "T1")
+    assert reading.masses == struct.pack("<14H", *range(14))
+    assert bench.host.report.series == (bench.node.kernel.model_id, HOUR_MS, 5, 14, "T1", GASES, False)
+
+
+def test_channels_that_the_model_does_not_read_arrive_by_name(tmp_path):
+    bench = Bench(tmp_path, sensors=[{"measures": ["co", "h2"]}, {"measures": ["moisture"]}])
+    bench.sample(values=(1, 2, 3, 4, 5, 600, 7), saturated=0b100001)
+    bench.drain()
+    (reading,) = bench.host.decoded()
+    assert bench.host.report.series.channels == (*GASES, "co", "moisture")
+    assert (reading.values, reading.saturated) == ((1, 2, 3, 4, 5, 600, 7), 0b100001)
+    assert list(bench.node.kernel.values) == [1, 2, 3, 4, 5]
+
+
+def test_too_many_channels_are_refused(tmp_path):
+    with pytest.raises(ValueError, match="at most 24 channels"):
+        Bench(tmp_path, sensors=[{"measures": [f"c{i}" for i in range(20)]}])
+
+
+def test_each_reading_keeps_its_own_mark_of_being_made_up(tmp_path):
+    bench = Bench(tmp_path, write_gap_s=10)
+    marks = [False, True, True, False]
+    for made_up in marks:
+        bench.sample(made_up=made_up)
+    bench.node.flush()
+    bench.boot()
+    bench.drain()
+    assert [series.made_up for series, _ in bench.host.readings.values()] == marks
 
 
 def test_a_backlog_travels_several_readings_to_a_message(bench):
     bench.sample(110)
-    assert bench.drain() == 4
+    assert bench.drain() == 5
     assert bench.numbers == list(range(1, 111))
 
 

@@ -37,7 +37,7 @@ def test_a_replacement_board_has_another_epoch(bench):
     assert bench.boot().spool.epoch != epoch
 
 
-def test_the_default_spool_holds_over_100_days_of_the_largest_readings(bench):
+def test_the_default_spool_holds_over_100_days_of_24_channel_readings(bench):
     names = [f"f{i}" for i in range(wire.MAX_VALUES)]
     bench.storage.write("model.bin", " ".join(names).encode())
     bench.boot()
@@ -65,7 +65,7 @@ def test_an_overflow_does_not_stall_a_report_in_flight(tmp_path):
     assert bench.numbers == list(range(bench.node.spool.dropped + 1, 302))
 
 
-@pytest.mark.parametrize(("offset", "lost"), [(1000, 1), (5, 55)], ids=["record", "heading"])
+@pytest.mark.parametrize(("offset", "lost"), [(1000, 1), (5, 51)], ids=["record", "heading"])
 def test_damage_costs_only_what_it_hit_and_is_counted(bench, offset, lost):
     bench.sample(120)
     flip(segments(bench)[0], offset)
@@ -79,7 +79,7 @@ def test_no_truncation_of_the_last_write_reuses_a_number_that_could_have_been_se
     bench.sample(2)
     path = segments(bench)[0]
     whole, state = path.read_bytes(), bench.storage.read("spool/state")
-    for missing in range(1, 74):
+    for missing in range(1, 78):
         for other in segments(bench):
             other.unlink()
         path.write_bytes(whole[:-missing])
@@ -95,7 +95,7 @@ def test_no_truncation_of_the_last_write_reuses_a_number_that_could_have_been_se
 def test_a_segment_cut_off_after_its_heading_can_take_another_model(bench):
     bench.sample()
     path = segments(bench)[0]
-    path.write_bytes(path.read_bytes()[:-74])
+    path.write_bytes(path.read_bytes()[:-78])
     bench.storage.write("model.bin", b"a b c d e")
     bench.boot()
     bench.sample()

@@ -4,28 +4,45 @@ import struct
 import pytest
 
 from evinode import wire, wire_host, wire_update
-from tests.support.node_rig import DOWN, KEY, UP, encode_report
+from evinode.node import REPORT_BYTES
+from tests.support.node_rig import DOWN, KEY, UP, VERSION_1_REPORT, encode_report
 
 SIGNER = wire.Signer(KEY)
-SERIES = wire.Series(b"modelid!", 3_600_000, 2, 2, "T1")
-READING = wire_host.Reading(7, 2, 5000, 1_800_000_000_123, 9, (1.5, -2.0), (32768, 1))
+SERIES = wire.Series(b"modelid!", 3_600_000, 2, 2, "T1", ("h2", "co"), True)
+RECORD = wire_host.Record(7, 2, 5000, 1_800_000_000_123, 9, 0b10, (1.5, -2.0), b"\x00\x80\x01\x00")
 REPORT = wire_host.Report(
-    wire_host.Envelope(1, -2, 6, 8, 3, 7, 1, 2, 6000),
-    wire_host.Health(1, 70000, -61, 3, 4, 2, 0x2B06, 5, wire.KEPT, 0),
+    wire_host.Envelope(2, -2, 6, 8, 3, 7, 1, 2, 6000),
+    wire_host.Health(1, 70000, -61, 3, 4, 2, 0x2B06, 5, wire.KEPT, 0, 40000, 80000),
     SERIES,
-    wire.encode_record(SERIES, READING),
+    wire.encode_record(SERIES, RECORD),
 )
 
 
 def test_a_report_has_these_bytes():
     assert encode_report(REPORT) == bytes.fromhex(
-        "01 feffffffffffffff 06000000 08000000 03000000 07000000 01 02000000 7017000000000000"
-        "01 70110100 c3 03 04000000 0200 062b 05000000 03 00000000"
-        "6d6f64656c696421 80ee3600 02 02 02 5431"
-        "07000000 02000000 8813000000000000 7b505c18a3010000 0900 0000c03f 000000c0 0080 0100"
+        "02 feffffffffffffff 06000000 08000000 03000000 07000000 01 02000000 7017000000000000"
+        "01 70110100 c3 03 04000000 0200 062b 05000000 03 00000000 409c0000 80380100"
+        "6d6f64656c696421 80ee3600 02 02 02 5431 01 0500 68320a636f"
+        "07000000 02000000 8813000000000000 7b505c18a3010000 0900 02000000 0000c03f 000000c0 0080 0100"
     )
     assert wire_host.decode_report(encode_report(REPORT)) == REPORT
-    assert wire_host.decode_records(SERIES, REPORT.records) == [READING]
+    assert wire_host.decode_records(SERIES, REPORT.records) == [RECORD]
+
+
+def test_a_version_1_report_is_read():
+    report = wire_host.decode_report(VERSION_1_REPORT)
+    assert report.envelope == REPORT.envelope._replace(version=1)
+    assert report.health == REPORT.health._replace(largest_block=0, heap_size=0)
+    assert report.series == SERIES._replace(channels=(), made_up=False)
+    assert wire_host.decode_records(report.series, report.records) == [
+        RECORD._replace(saturated=0, masses=b"")
+    ]
+
+
+@pytest.mark.parametrize("channels", [("h2",), ("h2", "h2"), ("h2", ""), ("h2", "co", "n2")])
+def test_channels_that_do_not_name_each_value_once_are_refused(channels):
+    with pytest.raises(wire.WireError, match="channels"):
+        wire_host.decode_report(encode_report(REPORT._replace(series=SERIES._replace(channels=channels))))
 
 
 def test_an_acknowledgement_has_these_bytes():
@@ -61,9 +78,10 @@ def test_a_payload_of_the_wrong_size_is_refused_before_hashing(size):
 
 
 def test_the_largest_messages_fit_the_limits():
-    series = wire.Series(bytes(8), 1, wire.MAX_VALUES, wire.MAX_MASSES, "a" * wire.MAX_NAME)
-    report = REPORT._replace(series=series, records=bytes(wire.MAX_READINGS * wire.record_size(series)))
-    assert len(encode_report(report)) + wire.TAG_BYTES <= wire.MAX_UP_BYTES
+    names = ("n" * wire.MAX_CHANNEL_NAMES,)
+    series = wire.Series(bytes(8), 1, wire.MAX_VALUES, wire.MAX_MASSES, "a" * wire.MAX_NAME, names, False)
+    report = REPORT._replace(series=series, records=bytes(wire.record_size(series)))
+    assert len(encode_report(report)) + wire.TAG_BYTES <= REPORT_BYTES <= wire.MAX_UP_BYTES
     chunk = wire_host.encode_chunk(SIGNER, wire_update.Chunk(1, 0, bytes(wire_update.CHUNK_BYTES)))
     assert len(chunk) + wire.TAG_BYTES <= wire.MAX_DOWN_BYTES
 
