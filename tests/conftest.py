@@ -6,7 +6,8 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
-from evisim.programs import find_program
+from tests.instruction_sets import builds
+from tests.support.needs import missing, program
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
@@ -20,13 +21,19 @@ def dga():
     """The folder of real gas data, which is not part of the project."""
     folder = Path(os.environ.get("EVINET_DGA", Path(__file__).parents[2] / "shared" / "dga"))
     if not folder.is_dir():
-        pytest.skip("the real gas data is not part of the project; set EVINET_DGA to its folder")
+        missing("the real gas data is not part of the project; set EVINET_DGA to its folder")
     return folder
 
 
 @pytest.fixture(scope="session")
 def micropython():
-    return find_program("micropython")
+    return program("micropython")
+
+
+@pytest.fixture(scope="session")
+def micropython32():
+    """MicroPython's unix port with an ESP32's 32-bit words and single floats. Its machine code is x86."""
+    return builds.unix_port()
 
 
 @pytest.fixture(scope="session")
