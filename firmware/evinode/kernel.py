@@ -6,7 +6,7 @@ from array import array
 from binascii import crc32
 from io import BytesIO
 
-from evinode.kernel_math import WORK_SETS, add_view, begin, finish, fuse, takes_part
+from evinode.kernel_math import MAX_SETS, WORK_SETS, add_view, begin, finish, fuse, takes_part
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -40,7 +40,7 @@ class Kernel:
         start = file.tell()
         classes, _, views, _, views_at = struct.unpack("<5H", file.read(10))
         self.values = array("f", [float("nan")] * len(self.features))
-        self.masses = array("H", [0] * (2 * classes))
+        self.masses = array("H", [0] * (2 * min((1 << classes) - 1, MAX_SETS)))
         self.novelty = 0
         self._work = array("i", bytes(4 * (WORK_SETS + (2 << classes))))
         self._fuse, self._views_at = fuse, views_at

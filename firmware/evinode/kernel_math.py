@@ -46,6 +46,10 @@ _BEYOND = const(47)
 _SCORES = const(48)
 WORK_SETS = const(176)
 
+WHOLE = const(50000)  # a mass of one
+MAX_SETS = const(16)  # in the output, the frame included
+
+_BIAS = const(0x10000000)  # keeps a mass that rounding made negative above zero
 _FAR = const(0x3FFFFFF)  # 1,024 in Q16: further than this is all the same
 
 
@@ -289,44 +293,65 @@ def _conjoin(tables: object, work: object):
 
 
 @micropython.viper
-def _report(tables: object, work: object, masses: object):
-    """Write -log2 (Q11) of each class's own mass, and then of each class's plausibility."""
+def _masses(work: object, sets: int) -> int:
+    """Turn each set's commonality into its mass plus 2**28, and return the mass that survives the conflict.
+
+    A commonality is the mass of a set and of all its supersets, so they are taken off, one class at a time.
+    """
     w = ptr32(work)
-    classes = ptr16(tables)[0]
+    for b in range(WORK_SETS, WORK_SETS + sets):
+        w[b] += _BIAS
+    bit = 1
+    while bit < sets:
+        b = bit
+        while b < sets:  # over the sets that hold this class
+            w[WORK_SETS + b - bit] += _BIAS - w[WORK_SETS + b]
+            b = (b + 1) | bit
+        bit <<= 1
+    surviving = 0
+    for b in range(WORK_SETS + 1, WORK_SETS + sets):
+        surviving += w[b] - _BIAS
+    return surviving
+
+
+@micropython.viper
+def _report(work: object, masses: object, sets: int, slots: int):
+    """Fill `masses` with the largest focal sets, and put the rest on the frame."""
+    w = ptr32(work)
     out = ptr16(masses)
-    sets = 1 << classes
-    signed = WORK_SETS + sets
-    # Inclusion and exclusion: the mass of {c} is the sum of (-1)**(|B| + 1) q(B) over the B that hold c, and
-    # the mass that survives the conflict is that sum over every B. Terms are stored plus 2**29.
-    w[signed] = 0x20000000
-    b = 1
-    while b < sets:
-        if (w[signed + b] >> 20) & 1:
-            w[signed + b] = 0x20000000 + w[WORK_SETS + b]
-        else:
-            w[signed + b] = 0x20000000 - w[WORK_SETS + b]
-        b += 1
-    c = classes
-    while c:  # sum the sets that hold the highest class, and fold them onto those that do not
-        c -= 1
-        bit = 1 << c
-        own = 0
-        b = signed
-        while b < signed + bit:
-            term = w[b + bit] - 0x20000000
-            own += term
-            w[b] += term
-            b += 1
-        if own < 1:
-            own = 1
-        w[_SCORES + c] = own
-        w[_SCORES + classes + c] = w[WORK_SETS + bit] | 1
-    surviving = int(_log2(tables, w[signed] - 0x20000000))
-    for c in range(2 * classes):
-        code = (surviving - int(_log2(tables, w[_SCORES + c])) + 16) >> 5
-        if code < 0:
-            code = 0
-        out[c] = code
+    surviving = int(_masses(work, sets))
+    shift = 0
+    while surviving >> shift >= 0x800000:
+        shift += 1
+    surviving >>= shift
+    for at in range(_SCORES, _SCORES + slots):
+        w[at] = 0
+    for members in range(1, sets - 1):
+        mass = (w[WORK_SETS + members] - _BIAS) >> shift
+        if mass > surviving:
+            mass = surviving
+        if mass > 0:
+            mass *= 250  # WHOLE is 250 * 200: a long division in two steps, to stay within 32 bits
+            mass = (mass // surviving) * 200 + ((mass % surviving) * 200 + (surviving >> 1)) // surviving
+            entry = (mass << 10) | members
+            at = _SCORES + slots  # insert it in a falling list, whose last entry drops out
+            while at > _SCORES and w[at - 1] < entry:
+                w[at] = w[at - 1]
+                at -= 1
+            w[at] = entry
+    # Every set gives up as much as the largest one left out, so that sets which tie are treated alike.
+    left_out = w[_SCORES + slots - 1] >> 10
+    rest = WHOLE
+    for at in range(slots):
+        entry = w[_SCORES + at]
+        mass = (entry >> 10) - left_out
+        if mass > rest:
+            mass = rest
+        rest -= mass
+        out[2 * at] = entry & 1023 if mass else 0
+        out[2 * at + 1] = mass
+    out[2 * slots - 2] = sets - 1
+    out[2 * slots - 1] = rest
 
 
 @micropython.viper
@@ -365,13 +390,8 @@ def finish(tables: object, work: object, masses: object) -> int:
     """Fill `masses`, with those of ignorance if no view took part, and return the novelty (Q16)."""
     t = ptr16(tables)
     w = ptr32(work)
-    if w[_USED] == 0:
-        out = ptr16(masses)
-        for c in range(t[0]):
-            out[c] = 65535
-            out[t[0] + c] = 0
-        return 0
-    _report(tables, work, masses)
+    sets = 1 << t[0]
+    _report(work, masses, sets, sets - 1 if sets <= MAX_SETS else MAX_SETS)
     # The open world's m({}) = 1 - sum of f, with each view's sum scaled by 2**reach.
     w[_SCORES] = w[_BEYOND]
     _exp2(tables, work, _SCORES, _SCORES + 1)

@@ -9,8 +9,8 @@ import tempfile
 from pathlib import Path
 
 from evinet.model import load_model
-from evinet.model.evidence import commonality_lines
-from evinet.model.export import TOLERANCE, largest_difference
+from evinet.model.checking import TOLERANCE, largest_difference
+from evinet.model.fusing import commonality_lines
 from evinet.tables import read_table
 from evisim.programs import find_program
 from tests.support.kernels import under_micropython

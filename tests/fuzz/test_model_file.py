@@ -9,7 +9,7 @@ import numpy as np
 from evinet.diagnosis import diagnose
 from evinet.errors import EvinetError
 from evinet.model import Model, storage, train
-from evinet.model.export import run_kernel
+from evinet.model.checking import run_kernel
 from evinode.kernel import Kernel
 from tests.fuzz.harness import Target
 from tests.support.models import QUICK, blobs, cases_of

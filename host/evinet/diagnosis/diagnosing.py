@@ -77,7 +77,7 @@ def diagnose(
     heard = readings[present]
     own = model.evidence(heard) if evidence is None else evidence[present.reshape(evidence.novelty.shape)]
     node_probability, novelty = np.full((count, nodes, classes), 1 / classes), np.zeros((count, nodes))
-    calibrated = model.probability(heard, own.plausibility)
+    calibrated = model.probability(heard, own)
     node_probability[present], novelty[present] = tempered(model, heard, calibrated, own.novelty)
     node_diagnosis = np.where(present, best_class(model, node_probability), -1)
 

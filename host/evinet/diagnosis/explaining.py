@@ -11,7 +11,8 @@ from evinet.diagnosis.diagnosing import diagnose
 from evinet.diagnosis.results import Diagnoses
 from evinet.diagnosis.wording import number, percent
 from evinet.gas import METHOD_TITLES, ZONE_CLASSES, classical, display_name
-from evinet.model.evidence import active_views, measured_masks
+from evinet.model.evidence import measured_masks
+from evinet.model.fusing import active_views
 from evinet.model.model import Model
 from evinet.model.views import Floats
 

@@ -3,9 +3,8 @@
 from evinet.model.cases import Cases
 from evinet.model.compiled import compiled_kernel
 from evinet.model.evidence import Evidence
-from evinet.model.model import Model
+from evinet.model.model import Model, load_model
 from evinet.model.recipes import Recipe
-from evinet.model.storage import load_model
 from evinet.model.training import train
 
 __all__ = ["Cases", "Evidence", "Model", "Recipe", "compiled_kernel", "load_model", "train"]

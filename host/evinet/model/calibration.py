@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from evinet.learn.partition import normalise_logs
 from evinet.model.prototypes import set_log_loss
 from evinet.model.views import Floats
+from evinode.kernel_math import MAX_SETS
 
 COVERAGE = 0.9
 MOST_FEATURES_BY_SUBSET = 5
@@ -23,6 +24,16 @@ def pattern_count(features: int) -> int:
 def patterns(masks: NDArray[np.int64], features: int) -> NDArray[np.int64]:
     """The calibration for each mask of measured features: its own or, with many features, its count's."""
     return masks if features <= MOST_FEATURES_BY_SUBSET else np.bitwise_count(masks).astype(np.int64)
+
+
+def uncut_plausibility(plausibility: Floats, frame_mass: Floats) -> Floats:
+    """An estimate of the plausibilities (rows, classes) before the smaller sets were moved to the frame.
+
+    Version 1 models were calibrated on those. An unlikely class was in a little under half of the sets moved.
+    """
+    if 2 ** plausibility.shape[1] <= MAX_SETS:
+        return plausibility
+    return plausibility - 0.6 * frame_mass[:, None] * (1 - plausibility)
 
 
 def regressors(plausibility: Floats, zones: Floats) -> Floats:

@@ -1,4 +1,4 @@
-"""The fixed-point tables for a node, in the layout that `evinode.kernel_math` describes, and their check."""
+"""The fixed-point tables for a node, in the layout that `evinode.kernel_math` describes."""
 
 import struct
 from binascii import crc32
@@ -8,14 +8,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from evinet.errors import EvinetError
-from evinet.model.evidence import Evidence, commonality_lines
+from evinet.model.fusing import commonality_lines
 from evinet.model.limits import check_count
-from evinet.model.model import Model
+from evinet.model.parameters import Parameters
 from evinet.model.views import Floats, Scales, View
 from evinode import kernel, kernel_math
-
-TOLERANCE = 2e-3
-_CHECKED_ROWS = 400
 
 
 def _double(number: float, bias: int = 2**30) -> list[int]:
@@ -82,11 +79,11 @@ def _view(view: View) -> list[int]:
     return [1 + len(words), *words]
 
 
-def node_tables(model: Model) -> bytes:
-    curves, features = _curves(len(model.classes)), _features(model.scales)
+def node_tables(model: Parameters, model_id: bytes) -> bytes:
+    curves, features = _curves(len(model.frame)), _features(model.scales)
     features_at = kernel_math.LOG2_CURVE + len(curves)
     words = [
-        len(model.classes),
+        len(model.frame),
         len(model.features),
         len(model.views),
         features_at,
@@ -95,45 +92,8 @@ def node_tables(model: Model) -> bytes:
     words += curves + features + [word for view in model.views for word in _view(view)]
     names = "\n".join(model.features).encode()
     names += b"\n" * (len(names) % 2)
-    header = struct.pack(kernel.HEADER, kernel.MAGIC, kernel.FORMAT_VERSION, model.id, len(names), 0)[:-4]
+    header = struct.pack(kernel.HEADER, kernel.MAGIC, kernel.FORMAT_VERSION, model_id, len(names), 0)[:-4]
     body = names + struct.pack(f"<{len(words)}H", *words)
     tables = header + struct.pack("<I", crc32(header + body)) + body
     check_count("bytes of tables", len(tables), 1, kernel.MAX_TABLE_BYTES)
     return tables
-
-
-def run_kernel(model: Model, node: kernel.Kernel, values: Floats) -> Evidence:
-    """The evidence that the kernel `node` gives for each row of `values`."""
-    words, novelty = np.empty((len(values), len(node.masses)), np.uint16), np.empty(len(values), np.uint16)
-    for row, sample in enumerate(values.astype(np.float32)):
-        memoryview(node.values)[:] = sample.data
-        node.step()
-        words[row], novelty[row] = node.masses, node.novelty
-    return model.decode(words, novelty)
-
-
-def largest_difference(one: Evidence, other: Evidence) -> float:
-    return float(
-        max(np.abs(one.masses - other.masses).max(), np.abs(one.plausibility - other.plausibility).max())
-    )
-
-
-def check_tables(model: Model, values: Floats) -> float:
-    """Return the largest difference between the node's kernel and the float model, or refuse the model.
-
-    They are compared on an even choice of rows, on the rows that hold each feature's extremes, and on some of
-    those with features hidden.
-    """
-    extremes = [*np.nanargmin(values, axis=0), *np.nanargmax(values, axis=0)]
-    values = np.vstack([values[:: 1 + len(values) // _CHECKED_ROWS], values[extremes]])
-    partial = np.where(np.random.default_rng(0).random(values.shape) < 0.4, np.nan, values)
-    values = np.vstack([values, partial]).astype(np.float32).astype(np.float64)
-    error = largest_difference(
-        run_kernel(model, kernel.Kernel(model.node_tables()), values), model.evidence(values)
-    )
-    if error > TOLERANCE:
-        raise EvinetError(
-            f"a node's integers would differ from this model by {error:.1e}, more than {TOLERANCE:g}; "
-            "remove features that repeat others, or rows with wild values"
-        )
-    return error

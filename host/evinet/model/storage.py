@@ -2,9 +2,7 @@
 
 import json
 from dataclasses import asdict
-from functools import cache
 from hashlib import sha256
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -15,13 +13,11 @@ from evinet.gas import GASES
 from evinet.model.calibration import Calibration, pattern_count
 from evinet.model.classical import ZONE_COUNT
 from evinet.model.limits import check_names, check_views
-from evinet.model.model import Model, Profile
+from evinet.model.parameters import VERSION, Parameters, Profile
 from evinet.model.views import Scales, View
 
 FORMAT = "evinet-model"
-VERSION = 1
 MAX_FILE_BYTES = 4_000_000
-BUILT_IN = Path(__file__).with_name("gas-model.json")
 
 
 def _dump(content: Any) -> str:
@@ -32,9 +28,12 @@ def _checksum(body: Any) -> str:
     return sha256(_dump(body).encode()).hexdigest()
 
 
-def to_json(model: Model) -> str:
+def to_json(model: Parameters) -> str:
     body = asdict(model)
-    return _dump({"format": FORMAT, "version": VERSION, "checksum": _checksum(body), "model": body}) + "\n"
+    version = body.pop("version")
+    if version == 1:
+        del body["frame"]
+    return _dump({"format": FORMAT, "version": version, "checksum": _checksum(body), "model": body}) + "\n"
 
 
 def _array(
@@ -71,12 +70,15 @@ def _view(data: dict[str, Any], classes: int, scales: Scales) -> View:
     )
 
 
-def _model(data: dict[str, Any]) -> Model:
+def _parameters(data: dict[str, Any], version: int) -> Parameters:
     classes, features, normal = tuple(data["classes"]), tuple(data["features"]), data["normal"]
     check_names(classes, features)
     if normal is not None and normal not in classes:
         raise ValueError(f"the healthy class {normal!r} is not a class")
-    n, f, p = len(classes), len(features), pattern_count(len(features))
+    frame = classes if version == 1 else tuple(data["frame"])
+    if len(frame) < 2 or frame not in (classes, tuple(name for name in classes if name != normal)):
+        raise ValueError("the frame is neither the classes nor the faults among them")
+    n, f, p = len(frame), len(features), pattern_count(len(features))
     part = data["scales"]
     scales = Scales(
         _array(part, "linear", f) != 0, _array(part, "unit", f, low=1e-30), _array(part, "origin", f)
@@ -93,43 +95,32 @@ def _model(data: dict[str, Any]) -> Model:
     part = data["profile"]
     profile = Profile(
         _array(part, "dependence", f, f, low=0, high=1),
-        _array(part, "class_means", n, f, low=0, high=1),
+        _array(part, "class_means", len(classes), f, low=0, high=1),
         _array(part, "spread", f, low=1e-9, high=1),
         _array(part, "normal_range", 2, f, low=0, high=1),
     )
     risk_limit = float(_array(data, "risk_limit", low=0, high=0.5))
-    return Model(classes, features, normal, scales, views, calibration, risk_limit, profile)
+    return Parameters(
+        classes, frame, features, normal, scales, views, calibration, risk_limit, profile, version
+    )
 
 
-def from_json(text: str | bytes, name: str) -> Model:
+def from_json(text: str | bytes, name: str) -> Parameters:
     if len(text) > MAX_FILE_BYTES:
         raise EvinetError(f"{name} is not a model file: it is larger than {MAX_FILE_BYTES:,} bytes")
     try:
         content = json.loads(text)
         if not isinstance(content, dict) or content.get("format") != FORMAT:
             raise EvinetError(f"{name} is not a model file; make one with `evinet train`")
-        if content["version"] != VERSION:
+        if content["version"] not in range(1, VERSION + 1):
             raise EvinetError(
-                f"{name} has format version {content['version']!r}; this evinet reads {VERSION}"
+                f"{name} has format version {content['version']!r}; this evinet reads up to {VERSION}"
             )
         if content["checksum"] != _checksum(content["model"]):
             raise ValueError("its checksum does not match")
-        return _model(content["model"])
+        return _parameters(content["model"], int(content["version"]))
     except EvinetError:
         raise
     except (ValueError, LookupError, TypeError, OverflowError, RecursionError) as error:
         cause = f"{error} is missing" if isinstance(error, KeyError) else error
         raise EvinetError(f"{name} is damaged or is not a model file ({cause})") from None
-
-
-@cache
-def _built_in() -> Model:
-    return load_model(BUILT_IN)
-
-
-def load_model(path: str | Path | None = None) -> Model:
-    """Read a model file. With no path, return the built-in model of transformer gases."""
-    if path is None:
-        return _built_in()
-    with open(path, "rb") as file:
-        return from_json(file.read(MAX_FILE_BYTES + 1), str(path))

@@ -12,9 +12,11 @@ from evinet.model import calibration
 from evinet.model.calibration import Calibration
 from evinet.model.cases import LEAST_ROWS_A_CLASS, Cases
 from evinet.model.classical import classical_evidence
-from evinet.model.evidence import fuse_views, measured_masks
+from evinet.model.evidence import measured_masks
+from evinet.model.fusing import fuse_views
 from evinet.model.limits import check_views
-from evinet.model.model import Model, Profile
+from evinet.model.model import Model
+from evinet.model.parameters import Profile
 from evinet.model.prototypes import cluster, tune
 from evinet.model.recipes import Layout, Recipe, choose_scales, choose_views
 from evinet.model.views import Floats, Scales, View, view_terms
@@ -115,7 +117,9 @@ def _calibrate(cases: Cases, scales: Scales, recipe: Recipe) -> tuple[Calibratio
             np.ones(cases.labels.shape),
         )
         for held, views in folds:
-            plausibility[held] = fuse_views(views, levels[held], masks[held]).plausibility
+            plausibility[held] = fuse_views(
+                views, levels[held], masks[held], (True,) * len(cases.classes)
+            ).plausibility
         zones, leaning = classical_evidence(
             values, cases.classes, cases.normal, cases.is_gas and recipe.classical
         )
@@ -168,4 +172,6 @@ def train(cases: Cases, recipe: Recipe | None = None) -> Model:
     if cases.normal and cases.faulty.any():
         risk = 1 - held_out[cases.faulty, cases.classes.index(cases.normal)]
         limit = calibration.risk_limit(risk, recipe.miss_rate)
-    return Model(cases.classes, cases.features, cases.normal, scales, views, fitted, limit, profile)
+    return Model(
+        cases.classes, cases.classes, cases.features, cases.normal, scales, views, fitted, limit, profile
+    )

@@ -56,7 +56,7 @@ class Decoder:
         self.model = model
         self._id = model.id
         self._find_model = find_model
-        self._shape = len(model.features), 2 * len(model.classes)
+        self._shape = len(model.features), model.mass_words
         self._features: dict[bytes, tuple[str, ...]] = {}
         nothing = np.zeros(1, _record_type(*self._shape))
         nothing["values"] = np.nan

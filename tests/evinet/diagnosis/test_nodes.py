@@ -100,7 +100,7 @@ def test_the_nodes_own_masses_are_what_is_fused():
 
 def test_senseless_masses_give_finite_results():
     model = load_model()
-    words = np.array([[[0] * 14, [65535] * 14]])
+    words = np.array([[[0] * model.mass_words, [65535] * model.mass_words]])
     found = diagnose(model, [[HEALTHY, ARCING]], model.decode(words, np.array([[0, 65535]])))
     assert np.isfinite([*found.probability[0], found.conflict[0], found.risk[0]]).all()
 

@@ -30,7 +30,7 @@ def test_a_model_that_an_editor_reformatted_is_the_same_model(tmp_path):
         (lambda text: "", "damaged"),
         (lambda text: text[:-100], "damaged"),
         (lambda text: text.replace("7", "8", 40), "checksum"),
-        (lambda text: text.replace('"version":1', '"version":2'), "version 2"),
+        (lambda text: text.replace('"version":', '"version":9'), "version 9"),
         (lambda text: "[1]", "not a model file"),
         (lambda text: "[" * 100_000, "damaged"),
         (lambda text: " " * (MAX_FILE_BYTES + 1), "larger than"),

@@ -7,7 +7,7 @@ from evinet.diagnosis.evaluation import fit_folds, held_out_verdicts
 from evinet.diagnosis.scoring import score
 from evinet.errors import EvinetError
 from evinet.model import train
-from evinet.model.export import TOLERANCE, check_tables
+from evinet.model.checking import TOLERANCE, check_tables
 from tests.support.models import QUICK, blobs, cases_of, fitted
 
 

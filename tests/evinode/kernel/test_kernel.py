@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from evinet.model import compiled_kernel, load_model
-from evinet.model.export import TOLERANCE, largest_difference, run_kernel
+from evinet.model.checking import TOLERANCE, largest_difference, run_kernel
 from evinet.tables import read_table
 from evinode.kernel import Kernel
 from tests.support.kernels import Int32, range_checked_kernel, under_micropython
@@ -77,8 +77,20 @@ def test_the_kernel_compiled_by_numba_gives_the_same_bits():
 def test_nothing_measured_gives_ignorance():
     model = load_model()
     evidence = run_kernel(model, Kernel(model.node_tables()), np.full((1, 5), np.nan))
-    assert evidence.masses == pytest.approx(0, abs=1e-9)
-    assert evidence.plausibility == pytest.approx(1)
+    assert model.named_masses(evidence) == [{"|".join(model.frame): 1.0}]
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_the_kernels_words_are_a_mass_function_and_are_decoded_unchanged(name, micropython, tmp_path):
+    model, values = example(name)
+    output, _ = under_micropython(micropython, model, values, tmp_path)
+    words = output[:, :-1].astype(int)
+    sets, masses = words[:, 0::2], words[:, 1::2]
+    assert (masses.sum(axis=1) == 50_000).all()
+    assert (sets[:, -1] == 2 ** len(model.frame) - 1).all()
+    assert ((sets[:, :-1] > 0) == (masses[:, :-1] > 0)).all()
+    assert (np.diff(masses[:, :-1]) <= 0).all()
+    assert np.array_equal(model.decode(words, output[:, -1]).words, words)
 
 
 @pytest.mark.parametrize(

@@ -30,7 +30,7 @@ def train(
     """Fit a model to labelled tables, and check that a node computes the same."""
     from evinet import model as models
     from evinet.files import write_file
-    from evinet.model.export import check_tables
+    from evinet.model.checking import check_tables
 
     for target in filter(None, (out, tables)):
         if target.resolve() in map(Path.resolve, files):
