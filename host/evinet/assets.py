@@ -7,6 +7,10 @@ from typing import Literal, NamedTuple
 Compartment = Literal["main_tank", "tap_changer"]
 Fluid = Literal["mineral", "natural_ester", "synthetic_ester", "silicone"]
 
+# How urgently an asset needs attention. In arrays a condition is its index here, and -1 is unknown.
+CONDITIONS = ("normal", "watch", "investigate", "act")
+UNKNOWN, NORMAL, WATCH, INVESTIGATE, ACT = range(-1, len(CONDITIONS))
+
 
 class Limit(NamedTuple):
     """The levels of one channel, in its unit, above which an asset is at least in each condition.

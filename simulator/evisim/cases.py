@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from evinet.aggregator.aggregator import Aggregator, Batch
-from evinet.diagnosis import Diagnoses
+from evinet.diagnosis import Diagnoses, stack
 from evinet.errors import EvinetError
 from evinet.model import Model
 from evinet.store.database import Store
@@ -16,7 +16,6 @@ from evisim.boards.runtimes import Boards, Installation, open_boards, provision
 from evisim.scenarios.schema import MAX_READINGS
 from evisim.sensors import HEALTHY_PPM, Fault, Floats, measure
 from evisim.sites import throwaway_site
-from evisim.stacking import stack
 
 _NODES_AT_ONCE = 768
 _NOW_S = 1_800_000_000.0

@@ -11,15 +11,20 @@ _NOVELTY_DISCOUNT = 0.5
 _BEYOND_HEALTHY_DISCOUNT = 0.6  # more than any limit on the risk, and far from certainty
 
 
-def tempered(model: Model, values: Floats, probability: Floats, novelty: Floats) -> tuple[Floats, Floats]:
-    """One source's probabilities and novelty, made safe where the training cases have little to say.
+def tempered(
+    model: Model, values: Floats, probability: Floats, novelty: Floats, frame: NDArray[np.intp]
+) -> tuple[Floats, Floats]:
+    """One source's probabilities over the classes in `frame`, and its novelty, made safe where the training
+    cases have little to say.
 
-    A novel sample loses part of its certainty. One that looks healthy, but lies outside the range of
-    healthy cases, is novel too, and the healthy class gives up part of its probability to the faults.
+    A novel sample loses part of its certainty. If the frame has the healthy class, a sample that looks
+    healthy but lies outside the range of healthy cases is novel too, and gives part of that probability to
+    the faults.
     """
-    classes, doubt = len(model.classes), _NOVELTY_DISCOUNT * novelty[:, None]
-    probability = (1 - doubt) * probability + doubt / classes
-    if model.normal:
+    classes, doubt = len(frame), _NOVELTY_DISCOUNT * novelty[:, None]
+    probability = probability[:, frame] + 1e-300
+    probability = (1 - doubt) * probability / probability.sum(axis=1, keepdims=True) + doubt / classes
+    if model.normal and classes == len(model.classes):
         normal, levels = model.classes.index(model.normal), model.scales.levels(values)
         (low, high), spread = model.profile.normal_range, model.profile.spread
         beyond = np.fmax.reduce(np.maximum(levels - high, low - levels) / spread, axis=1, initial=0)
@@ -28,6 +33,13 @@ def tempered(model: Model, values: Floats, probability: Floats, novelty: Floats)
         probability += moved * (1 - classes * (np.arange(classes) == normal))
         novelty = np.maximum(novelty, suspect)
     return probability, novelty
+
+
+def with_risk(given_a_fault: Floats, risk: Floats, normal: int) -> Floats:
+    """Share each row's risk among the faults (rows, classes), and give the rest to the healthy class."""
+    shares = given_a_fault * risk[:, None]
+    shares[:, normal] = 1 - risk
+    return shares
 
 
 def best_class(model: Model, probability: Floats, *, faults_only: bool = False) -> NDArray[np.intp]:
@@ -53,7 +65,7 @@ def answer_sets(probability: Floats, threshold: Floats, unfamiliar: NDArray[np.b
 def settling_feature(
     model: Model, missing: NDArray[np.bool_], probability: Floats, diagnosis: NDArray[np.intp]
 ) -> NDArray[np.intp]:
-    """The missing feature that best parts the diagnosis from its rivals, given the measured ones."""
+    """The missing feature that best parts the diagnosis from the other classes, given those measured."""
     profile = model.profile
     position = profile.class_means / profile.spread
     parting = np.einsum("nc,ncf->nf", probability, (position - position[diagnosis, None]) ** 2)

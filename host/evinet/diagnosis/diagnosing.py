@@ -3,44 +3,21 @@
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from evinet.diagnosis.deciding import answer_sets, best_class, settling_feature, tempered
-from evinet.diagnosis.fusion import RULES, fuse_nodes
-from evinet.diagnosis.results import NOVEL, Diagnoses
-from evinet.diagnosis.trust import MOST_RELIABLE, TRUSTED, assess, count_votes
+from evinet.assets import ACT, NORMAL, UNKNOWN
+from evinet.diagnosis.context import Batch, Context, batch_of
+from evinet.diagnosis.deciding import settling_feature, with_risk
+from evinet.diagnosis.fusion import RULES
+from evinet.diagnosis.judging import Judgement, judge_other_machines, judge_transformers, urgency_of
+from evinet.diagnosis.nodes import Nodes, hear_nodes
+from evinet.diagnosis.results import Diagnoses
+from evinet.diagnosis.trust import MOST_RELIABLE
 from evinet.errors import EvinetError
-from evinet.model.calibration import patterns
-from evinet.model.evidence import Evidence, measured_masks
+from evinet.gas import GASES, is_transformer
+from evinet.gas.history import Past
+from evinet.gas.limits import pick, row_limits
+from evinet.model.evidence import Evidence
 from evinet.model.model import Model
 from evinet.model.views import Floats
-
-MAX_NODES = 64
-
-
-def _consensus(values: Floats, *preferences: NDArray[np.bool_]) -> Floats:
-    """Each feature's mean over the nodes that measured it, narrowed to each preferred group that has one."""
-    if values.shape[1] == 1:
-        return values[:, 0]
-    used = np.isfinite(values)
-    for group in preferences:
-        chosen = used & group[..., None]
-        used = np.where(chosen.any(axis=1, keepdims=True), chosen, used)
-    with np.errstate(invalid="ignore"):
-        return np.where(used, values, 0).sum(axis=1) / used.sum(axis=1)
-
-
-def float32_digits(values: Floats) -> Floats:
-    """Seven significant digits, so that 0.1 comes off the wire as 0.1."""
-    scale = 10.0 ** np.clip(6 - np.floor(np.log10(np.abs(np.nan_to_num(values)) + 1e-30)), 0, 20)
-    return np.rint(values * scale) / scale
-
-
-def _conflict(own: Evidence, present: NDArray[np.bool_], probability: Floats) -> Floats:
-    """Between the result and its most contrary node: 1 - the largest product of their contours, each scaled
-    to peak at 1. Unlike Dempster's K, it is 0 between sources that agree, however unsure they are."""
-    contours = np.ones((*present.shape, probability.shape[1]))
-    contours[present] = own.plausibility / own.plausibility.max(axis=1, keepdims=True)
-    result = probability / probability.max(axis=1, keepdims=True)
-    return 1 - (contours * result[:, None]).max(axis=2).min(axis=1)
 
 
 def diagnose(
@@ -51,104 +28,153 @@ def diagnose(
     health: ArrayLike | None = None,
     rule: str = "micer",
     trusting: bool = False,
+    context: Context | None = None,
 ) -> Diagnoses:
-    """Diagnose a batch of samples or assets.
+    """Give the condition and the diagnosis of a batch of samples or assets.
 
     `values` is (rows, features), or (rows, nodes, features) for assets with several nodes. NaN is not
     measured, and a node with nothing measured is absent. `evidence` holds the nodes' own masses, in the same
     layout, and is otherwise computed from the values. `health` (rows, nodes) is from 0 to 1. With `trusting`,
-    every node is believed alike and the rule has the last word, as in the papers.
+    every node is believed alike and the rule has the last word, as in the papers. `context` adds other
+    channels, and each row's asset, time and history.
     """
     if rule not in RULES:
         raise EvinetError(f"the rule is one of {', '.join(RULES)}; got {rule!r}")
-    readings = model.usable(values)
-    if readings.ndim not in (2, 3) or (readings.ndim == 3 and not 0 < readings.shape[1] <= MAX_NODES):
-        raise EvinetError(
-            f"expected (rows, features) or (rows, 1 to {MAX_NODES} nodes, features); got {readings.shape}"
+    context = context or Context()
+    batch = batch_of(model, values, context)
+    past = context.past or Past.nothing(len(batch.values), len(batch.channels))
+    if past.rates.shape != (len(batch.values), len(batch.channels)):
+        raise EvinetError("the context's past is of other rows or channels than the values")
+    limits = row_limits(batch.assets, batch.times, batch.channels)
+    readings = batch.values[..., : len(model.features)]
+
+    # Whether a transformer is healthy is for its gas levels to say, so its nodes decide only between faults.
+    transformer = is_transformer(model.features)
+    frame = np.array([c for c, name in enumerate(model.classes) if not transformer or name != model.normal])
+    nodes = hear_nodes(model, readings, evidence, frame, health, trusting)
+    if transformer:
+        judged = judge_transformers(model, batch, nodes, limits, past, rule)
+    else:
+        judged = judge_other_machines(model, batch, nodes, limits, rule)
+    return _conclude(model, batch, nodes, judged, past, from_wire=evidence is not None)
+
+
+def float32_digits(values: Floats) -> Floats:
+    """Seven significant digits, so that 0.1 comes off the wire as 0.1."""
+    scale = 10.0 ** np.minimum(np.maximum(6 - np.floor(np.log10(np.fmax(np.abs(values), 1e-30))), 0), 20)
+    return np.rint(values * scale) / scale
+
+
+def _conclude(
+    model: Model, batch: Batch, nodes: Nodes, judged: Judgement, past: Past, from_wire: bool
+) -> Diagnoses:
+    """Join the condition and the type into one result."""
+    fused, condition, transformer = judged.fused, judged.condition, is_transformer(model.features)
+    normal = None if model.normal is None else model.classes.index(model.normal)
+    unknown = condition == UNKNOWN
+    diagnosis = judged.fault if normal is None else np.where(judged.fault_is_seen, judged.fault, -1)
+    diagnosis = np.where(
+        unknown, -1, diagnosis if normal is None else np.where(condition == NORMAL, normal, diagnosis)
+    )
+    fault_answer = _fault_answer(judged, nodes, normal)
+    answer = _answer(model, batch, nodes, judged, fault_answer, normal) | unknown[:, None]
+
+    belief, probability, plausibility = fused.belief, fused.probability, fused.plausibility
+    evidence = Evidence.ignorant(nodes.present.shape, model.in_frame)
+    evidence[nodes.present] = nodes.evidence
+    node_probability = np.zeros((*nodes.present.shape, len(model.classes)))
+    node_probability[..., nodes.frame] = nodes.probability
+    if transformer and normal is not None:
+        belief, probability, plausibility = (
+            with_risk(shares, judged.risk, normal) for shares in (belief, probability, plausibility)
         )
-    readings = readings if readings.ndim == 3 else readings[:, None]
-    count, nodes, features = readings.shape
-    classes, row = len(model.classes), np.arange(count)
-    normal = model.classes.index(model.normal) if model.normal else None
+    if unknown.any():
+        belief[unknown], probability[unknown], plausibility[unknown] = 0, 1 / len(model.classes), 1
 
-    # Each node alone.
-    masks = measured_masks(readings)
-    present = masks > 0
-    heard = readings[present]
-    own = model.evidence(heard) if evidence is None else evidence[present.reshape(evidence.novelty.shape)]
-    node_probability, novelty = np.full((count, nodes, classes), 1 / classes), np.zeros((count, nodes))
-    calibrated = model.probability(heard, own)
-    node_probability[present], novelty[present] = tempered(model, heard, calibrated, own.novelty)
-    node_diagnosis = np.where(present, best_class(model, node_probability), -1)
+    missing = np.isnan(judged.values[:, : len(model.features)])
+    settle = np.full(len(condition), -1)
+    if (rows := missing.any(axis=1) & (answer.sum(axis=1) > 1) & ~unknown).any():
+        likeliest = fused.probability[rows].argmax(axis=1)
+        settle[rows] = settling_feature(model, missing[rows], fused.probability[rows], likeliest)
 
-    # The nodes together.
-    standing = present * (
-        1.0 if health is None or trusting else np.clip(np.reshape(health, present.shape), 0, 1)
-    )
-    trust = assess(model, readings, standing) if nodes > 1 and not trusting else None
-    pattern = patterns(masks, features)
-    weight = model.calibration.information[pattern]
-    if trust:
-        standing, weight = trust.standing, np.where(trust.superseded, weight / 20, weight)
-    lead = row, (weight * (standing + 1e-6) * present).argmax(axis=1)
-    weight = weight / weight[lead][:, None]
-    belief, probability, plausibility = fuse_nodes(
-        model, rule, node_probability, masks, np.maximum(standing, 1e-3 * present), np.minimum(weight, 1)
-    )
-    trusted = standing >= TRUSTED
-    fused_novelty = (novelty * standing).sum(axis=1) / np.maximum(standing.sum(axis=1), 1e-9)
-    diagnosis = best_class(model, probability)
-    pieced = masks[lead] != np.bitwise_or.reduce(masks, axis=1)  # no one node measured it all
-    answer = answer_sets(
-        probability, model.calibration.threshold[pattern[lead]], pieced | (fused_novelty > NOVEL)
-    )
-    disputed = trust.disputed if trust else np.zeros(count, bool)
-    outvoted, unknown = np.zeros(count, bool), ~present.any(axis=1)
-    incomplete = ~np.any(np.isfinite(readings) & trusted[..., None], axis=1).all(axis=1)
-
-    # A fault is never voted, averaged or assumed away.
-    if normal is not None:
-        likeliest_fault = best_class(model, probability, faults_only=True)
-        if trust:
-            votes = count_votes(trust, node_diagnosis, 1 - node_probability[..., normal], normal)
-            disputed = disputed | votes.tied
-            diagnosis = np.where(votes.fault_stands | disputed, likeliest_fault, diagnosis)
-            overruled = votes.sees_fault & ((diagnosis == normal)[:, None] | ~trusted | disputed[:, None])
-            answer[np.nonzero(overruled)[0], node_diagnosis[overruled]] = True
-            outvoted = (diagnosis == normal) & votes.sure.any(axis=1)
-        answer[row, likeliest_fault] |= (diagnosis == normal) & incomplete
-        unknown |= (diagnosis == normal) & ~trusted.any(axis=1)
-    answer[row, diagnosis] = True
-
-    # The mean of two sides is what nobody measured, so a dispute shows the side that backs the diagnosis.
-    backing = [disputed[:, None] & (node_diagnosis == diagnosis[:, None])] if disputed.any() else []
-    consensus = _consensus(readings, trusted, *backing)
-    settle = np.full(count, -1)
-    unsettled = np.isnan(consensus).any(axis=1) & (answer.sum(axis=1) > 1) & ~unknown
-    if unsettled.any():
-        gaps = np.isnan(consensus[unsettled])
-        settle[unsettled] = settling_feature(model, gaps, probability[unsettled], diagnosis[unsettled])
-
-    conflict = _conflict(own, present, probability)
-    diagnosis[unknown], answer[unknown] = -1, True
-    belief[unknown], probability[unknown], plausibility[unknown] = 0, 1 / classes, 1
     return Diagnoses(
-        classes=model.classes,
-        features=model.features,
+        model=model,
+        channels=batch.channels,
+        evidence=evidence,
+        assets=batch.assets,
+        times=batch.times,
+        laboratory=batch.laboratory,
+        values=float32_digits(judged.values) if from_wire or nodes.present.shape[1] > 1 else judged.values,
+        condition=condition,
+        urgency=urgency_of(condition, judged.score, judged.flat),
+        risk=np.where(unknown, np.nan, judged.risk),
+        score=judged.score,
+        flat=judged.flat,
+        findings=judged.findings,
+        rates=past.rates,
+        rising=judged.rising,
         diagnosis=diagnosis,
+        fault=judged.fault,
         answer=answer,
+        fault_answer=fault_answer,
         probability=probability,
         belief=belief,
-        plausibility=np.minimum(plausibility, 1),
-        risk=np.where(unknown, np.nan, 1.0 if normal is None else 1 - probability[:, normal]),
-        conflict=conflict,
-        novelty=fused_novelty,
-        readings=consensus if evidence is None and nodes == 1 else float32_digits(consensus),
+        plausibility=plausibility,
+        conflict=fused.conflict,
+        novelty=fused.novelty,
         settle=settle,
-        disputed=disputed,
-        outvoted_fault=outvoted & ~unknown,
-        reliability=MOST_RELIABLE * standing,
-        distrusted=present & ~trusted,
-        node_diagnosis=node_diagnosis,
+        disputed=judged.disputed,
+        outvoted_fault=judged.outvoted,
+        reliability=MOST_RELIABLE * nodes.credit,
+        distrusted=nodes.present & ~nodes.trusted,
+        node_condition=judged.node_condition,
+        node_diagnosis=judged.node_diagnosis,
         node_probability=node_probability,
     )
+
+
+def _fault_answer(judged: Judgement, nodes: Nodes, normal: int | None) -> NDArray[np.bool_]:
+    """The faults that hold the truth nine times in ten, and any fault that an overruled node sees."""
+    answer = judged.fused.answer.copy()
+    (named,) = np.nonzero(judged.fault >= 0)
+    answer[named, judged.fault[named]] = True
+    if normal is not None:
+        answer[:, normal] = False
+    rows, slots = np.nonzero(_overruled(judged, nodes, normal))
+    answer[rows, judged.node_diagnosis[rows, slots]] = True
+    return answer
+
+
+def _overruled(judged: Judgement, nodes: Nodes, normal: int | None) -> NDArray[np.bool_]:
+    """(rows, nodes): the nodes that see a fault which the fused result may not show."""
+    if not nodes.trust or normal is None:
+        return np.zeros(nodes.present.shape, bool)
+    sees_fault = (judged.node_diagnosis >= 0) & (judged.node_diagnosis != normal) & ~nodes.trust.superseded
+    return sees_fault & (~nodes.trusted | (judged.disputed | judged.outvoted)[:, None])
+
+
+def _answer(
+    model: Model,
+    batch: Batch,
+    nodes: Nodes,
+    judged: Judgement,
+    fault_answer: NDArray[np.bool_],
+    normal: int | None,
+) -> NDArray[np.bool_]:
+    """The healthy class unless a fault is plain, and the faults unless complete readings show none."""
+    if normal is None:
+        return fault_answer
+    by_trusted = (np.isfinite(batch.values) & nodes.trusted[..., None]).any(axis=1)
+    complete = by_trusted[:, : len(model.features)].all(axis=1) & ~_overruled(judged, nodes, normal).any(
+        axis=1
+    )
+    if is_transformer(model.features):
+        complete &= np.isfinite(pick(batch.channels, judged.values, GASES)).all(axis=1)
+        answer = fault_answer & ~(complete & (judged.condition == NORMAL))[:, None]
+        answer[:, normal] = (judged.condition < ACT) | ~judged.fault_is_seen
+    else:
+        answer = np.where(
+            (complete & (judged.condition == NORMAL))[:, None], judged.fused.answer, fault_answer
+        )
+        answer[:, normal] = judged.fused.answer[:, normal] | ~judged.fault_is_seen
+    return answer

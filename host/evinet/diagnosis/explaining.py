@@ -7,10 +7,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from evinet.assets import CONDITIONS, UNKNOWN
+from evinet.channels import channel
+from evinet.diagnosis.advising import advise
+from evinet.diagnosis.context import Context
 from evinet.diagnosis.diagnosing import diagnose
-from evinet.diagnosis.results import Diagnoses
-from evinet.diagnosis.wording import number, percent
-from evinet.gas import METHOD_TITLES, ZONE_CLASSES, classical, display_name
+from evinet.diagnosis.results import Diagnoses, default_node_names
+from evinet.diagnosis.wording import amount, listed
+from evinet.gas import METHOD_TITLES, ZONE_CLASSES, is_transformer
+from evinet.gas.advice import why_the_model_does_not_apply
 from evinet.model.evidence import measured_masks
 from evinet.model.fusing import active_views
 from evinet.model.model import Model
@@ -46,9 +51,10 @@ def _features(model: Model, sample: Floats, chosen: int) -> list[dict[str, Any]]
     measured = np.flatnonzero(np.isfinite(sample))
     changed = np.tile(sample, (len(measured) + 1, 1))
     changed[np.arange(len(measured)), measured] = model.scales.values(typical)[measured]
-    probability = np.clip(diagnose(model, changed).probability[:, chosen], 1e-4, 1 - 1e-4)
+    found = diagnose(model, changed)
+    probability = np.clip(found.probability[:, chosen], 1e-6, 1 - 1e-6)
     odds = probability / (1 - probability)
-    found = [
+    factors = [
         {
             "feature": model.features[f],
             "reading": float(sample[f]),
@@ -56,51 +62,23 @@ def _features(model: Model, sample: Floats, chosen: int) -> list[dict[str, Any]]
         }
         for f, other in zip(measured, odds, strict=False)
     ]
-    return sorted(found, key=lambda item: -item["odds_factor"])
+    return sorted(factors, key=lambda item: -item["odds_factor"])
 
 
 def _views(model: Model, sample: Floats, chosen: int) -> list[dict[str, Any]]:
     found = []
     for view in active_views(model.views, int(measured_masks(sample))):
         probability = view.pignistic(model.scales.levels(sample)[:, None])[0][:, 0]
-        names = ", ".join(display_name(model.features[f]) for f in view.features)
-        whole = model.is_gas and len(view.features) == len(model.features)
+        names = ", ".join(channel(model.features[f]).label for f in view.features)
+        whole = is_transformer(model.features) and len(view.features) == len(model.features)
         found.append(
             {
                 "view": f"{view.kind} of {'all gases' if whole else names}",
-                "favours": model.classes[probability.argmax()],
-                "support": round(float(probability[chosen]), 3),
+                "favours": model.frame[probability.argmax()],
+                "support": round(float(probability[model.frame.index(model.classes[chosen])]), 3),
             }
         )
     return found
-
-
-def _cautions(model: Model, result: Diagnoses, nodes: list[dict[str, Any]]) -> list[str]:
-    likeliest = model.classes[result.probability[0].argmax()]
-    said = []
-    if likeliest != model.classes[result.diagnosis[0]]:
-        said.append(f"{likeliest} is likelier, but a missed fault costs more than a false alarm.")
-    if result.novel[0]:
-        said.append("The sample is unlike any training case, so the answer is wider.")
-    if result.settle[0] >= 0:
-        may_be_healthy = model.normal and result.answer[0, model.classes.index(model.normal)]
-        doubt = "cannot rule out a fault" if may_be_healthy else "leave the answer open"
-        said.append(
-            f"The readings {doubt}: measure {display_name(model.features[result.settle[0]])} to settle it."
-        )
-    if result.disputed[0]:
-        sides = ", ".join(
-            f"{node['node']} says {node['diagnosis']}" for node in nodes if not node["distrusted"]
-        )
-        said.append(f"The nodes disagree and nothing breaks the tie: {sides}.")
-    for node in nodes:
-        if node["distrusted"]:
-            said.append(
-                "{node} is distrusted (reliability {reliability:.2f}); it says {diagnosis}.".format(**node)
-            )
-    if result.outvoted_fault[0]:
-        said.append("An outvoted node sees a fault, which stays in the answer.")
-    return said
 
 
 def reasons(
@@ -110,38 +88,48 @@ def reasons(
     health: ArrayLike | None = None,
     rule: str = "micer",
     zones: Mapping[str, str | None] | None = None,
+    context: Context | None = None,
 ) -> Reasons:
-    """Explain the diagnosis of one sample (features,), or of one asset (nodes, features).
+    """Diagnose one sample (features,), or one asset (nodes, features), and explain the result."""
+    result = diagnose(model, np.atleast_2d(values)[None], health=health, rule=rule, context=context)
+    return explain(result, 0, node_names, zones)
 
-    `zones` is what the classical methods say, where the caller knows more than the five gases.
+
+def explain(
+    diagnoses: Diagnoses,
+    row: int,
+    node_names: Sequence[str] | None = None,
+    zones: Mapping[str, str | None] | None = None,
+) -> Reasons:
+    """Explain one row: its condition first, then its type.
+
+    `zones` is what the classical methods say, where the caller knows the row's history.
     """
-    result = diagnose(model, np.atleast_2d(values)[None], health=health, rule=rule)
-    chosen, sample = int(result.diagnosis[0]), result.readings[0]
-    if chosen < 0:
+    found, model = diagnoses[[row]], diagnoses.model
+    if found.condition[0] == UNKNOWN:
         return Reasons([], [], [], {}, ["There is no diagnosis, because no sound sensor measured anything."])
+    advice = advise(found, 0, node_names)
+    sentences = [f"{CONDITIONS[found.condition[0]].capitalize()}. {advice.reason}", advice.action]
+    chosen, sample = int(found.diagnosis[0]), found.readings[0]
+    nodes = _nodes(found, node_names or default_node_names(found))
+    transformer = is_transformer(model.features)
+    # A transformer's model speaks only of the type of a fault in a main tank of mineral oil.
+    if chosen < 0 or (
+        transformer and (chosen == found.normal or why_the_model_does_not_apply(found.assets[0]))
+    ):
+        return Reasons([], [], nodes, {}, sentences)
+
     name = model.classes[chosen]
-    nodes = [
-        {
-            "node": node_names[s] if node_names else f"node-{s + 1}",
-            "diagnosis": model.classes[own],
-            "support": round(float(result.node_probability[0, s, chosen]), 3),
-            "reliability": round(float(result.reliability[0, s]), 3),
-            "distrusted": bool(result.distrusted[0, s]),
-        }
-        for s, own in enumerate(result.node_diagnosis[0])
-        if own >= 0
-    ]
     features, views = _features(model, sample, chosen), _views(model, sample, chosen)
     if zones is None:
-        zones = {method: zone[0] for method, zone in classical(sample[None]).items()} if model.is_gas else {}
+        zones = {method: names[0] for method, names in found.zones().items()}
     differing = {m: zone for m, zone in zones.items() if zone and name not in ZONE_CLASSES.get(zone, (name,))}
-
-    unit = " ppm" if model.is_gas else ""
+    differing.pop("ieee_c57_104", None)  # it names no type
     telling = [item for item in features[:3] if item["odds_factor"] >= _TELLING_ODDS] or features[:1]
-    listed = ", ".join(
-        f"{display_name(item['feature'])} at {number(item['reading'])}{unit}" for item in telling
-    )
-    sentences = [f"{name} ({percent(result.probability[0, chosen])}) rests most on {listed}."]
+    levels = [
+        f"{channel(item['feature']).label} at {amount(item['feature'], item['reading'])}" for item in telling
+    ]
+    sentences.append(f"{name} rests most on {listed(levels)}.")
     if len(views) > 1:
         dissent = "".join(f"; the {v['view']} favour {v['favours']}" for v in views if v["favours"] != name)
         sentences.append(
@@ -152,8 +140,28 @@ def reasons(
         sentences.append(
             f"{len(agreeing)} of {len(nodes)} nodes say {name} alone: {', '.join(agreeing) or 'none'}."
         )
-    sentences += _cautions(model, result, nodes)
     if differing:
         others = "; ".join(f"{METHOD_TITLES[method]} gives {zone}" for method, zone in differing.items())
         sentences.append(f"Classical methods that differ: {others}.")
     return Reasons(features, views, nodes, differing, sentences)
+
+
+def _nodes(found: Diagnoses, names: Sequence[str]) -> list[dict[str, Any]]:
+    """What each node of the first row says alone, and how far it supports the row's diagnosis."""
+    chosen, nodes = found.diagnosis[0], []
+    for slot in np.flatnonzero(found.node_condition[0] != UNKNOWN).tolist():
+        own = found.node_diagnosis[0, slot]
+        support = found.node_probability[0, slot, chosen] * (chosen >= 0)
+        if is_transformer(found.features) and found.normal in (own, chosen):
+            support = own == chosen  # health is a matter of levels, on which a node agrees or does not
+        nodes.append(
+            {
+                "node": names[slot],
+                "condition": CONDITIONS[found.node_condition[0, slot]],
+                "diagnosis": found.classes[own] if own >= 0 else None,
+                "support": round(float(support), 3),
+                "reliability": round(float(found.reliability[0, slot]), 3),
+                "distrusted": bool(found.distrusted[0, slot]),
+            }
+        )
+    return nodes

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from evinet.channels import channel
 from evinet.model.model import Model
 from evinet.model.views import Floats
 
@@ -13,8 +14,6 @@ from evinet.model.views import Floats
 MOST_RELIABLE = 0.85
 TRUSTED = 0.5
 
-# Differences in ppm that say little, because online monitors are no more accurate: H2, CH4, C2H6, C2H4, C2H2.
-_GAS_ACCURACY_PPM = np.array([15.0, 6.0, 6.0, 6.0, 1.5])
 _AGREEING_LOG_RATIO = 0.5  # two sound sensors, each 15% out, differ by 0.21
 _PLAINLY_APART = 0.1
 _SURE_OF_FAULT = 0.8
@@ -24,7 +23,7 @@ _SURE_OF_FAULT = 0.8
 class Trust:
     """Arrays over (assets, nodes), or (assets, nodes, nodes) for how node i stands to node j."""
 
-    standing: Floats  # 1 for a healthy node that nobody outvotes, 0 for an absent one
+    credit: Floats  # 1 for a healthy node that nobody outvotes, 0 for an absent one
     covered: NDArray[np.bool_]  # j measured all that i did
     superseded: NDArray[np.bool_]  # a trusted node measured the same, and more
     disputed: NDArray[np.bool_]  # (assets,): two trusted nodes read plainly different values
@@ -33,7 +32,9 @@ class Trust:
 def _in_tolerances(model: Model, values: Floats) -> Floats:
     """Coordinates in which two readings one unit apart agree by half."""
     scales = model.scales
-    floor = _GAS_ACCURACY_PPM if model.is_gas else 4 * scales.unit
+    # A difference within the sensors' accuracy says little, however low the level.
+    accuracy = np.array([channel(name).accuracy for name in model.features])
+    floor = np.where(accuracy > 0, accuracy, 4 * scales.unit)
     logarithmic = np.log(np.maximum(values, 0) + floor) / _AGREEING_LOG_RATIO
     if not scales.linear.any():
         return logarithmic
@@ -47,7 +48,7 @@ def _in_tolerances(model: Model, values: Floats) -> Floats:
 def assess(model: Model, values: Floats, health: Floats) -> Trust:
     """Judge nodes by their values (assets, nodes, features) and their health (0 where there is no node).
 
-    A node's support is the health of all who agree with it, itself included. It loses standing to a node that
+    A node's support is the health of all who agree with it, itself included. It loses credit to a node that
     disagrees and has more support, but only for the share of its features that both measured.
     """
     measured = np.isfinite(values).astype(np.float64)
@@ -61,13 +62,13 @@ def assess(model: Model, values: Floats, health: Floats) -> Trust:
     support = np.einsum("nij,nj->ni", agreement * (shared > 0), health) + 1e-9
     overlap = shared / np.maximum(np.diagonal(shared, axis1=1, axis2=2), 1)[:, :, None]
     outnumbered = 1 - np.minimum(support[:, :, None] / support[:, None, :], 1) ** 8
-    standing = health * (1 - (overlap * (1 - agreement) * outnumbered).max(axis=2))
+    credit = health * (1 - (overlap * (1 - agreement) * outnumbered).max(axis=2))
 
-    trusted = (standing >= TRUSTED)[:, None, :]
+    trusted = (credit >= TRUSTED)[:, None, :]
     covered = overlap == 1
     superseded = (covered & ~covered.transpose(0, 2, 1) & trusted & (agreement > 0.5)).any(axis=2)
     disputed = ((agreement < _PLAINLY_APART) & trusted & trusted.transpose(0, 2, 1)).any(axis=(1, 2))
-    return Trust(standing, covered, superseded, disputed)
+    return Trust(credit, covered, superseded, disputed)
 
 
 @dataclass(frozen=True)
@@ -81,7 +82,7 @@ class Votes:
 def count_votes(trust: Trust, node_diagnosis: NDArray[np.intp], node_risk: Floats, normal: int) -> Votes:
     """A trusted node's fault stands unless more nodes, that measured all that it did, see none. If nobody
     else measured the same, it stands only where the node is sure."""
-    trusted = trust.standing >= TRUSTED
+    trusted = trust.credit >= TRUSTED
     sees_fault = (node_diagnosis >= 0) & (node_diagnosis != normal) & ~trust.superseded
     sure = sees_fault & (node_risk > np.where(trusted, _SURE_OF_FAULT, 0.5))
     backing = (sees_fault & trusted).sum(axis=1, keepdims=True)

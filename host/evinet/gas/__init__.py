@@ -1,9 +1,11 @@
-"""Dissolved gases: their names, the fault classes, and the classical methods of interpreting them.
+"""All that evinet knows about transformers: gas limits, condition, findings and the classical methods.
 
 The figures were checked between public implementations, not against the standards, so nothing here claims
 conformance.
 """
 
+from evinet.gas.findings import FINDINGS
+from evinet.gas.limits import TYPICAL_YEARLY_RISE, limits_for, steps_for
 from evinet.gas.methods import (
     METHOD_TITLES,
     PENTAGONS,
@@ -25,12 +27,14 @@ from evinet.gas.names import (
     NORMAL_LIMITS_PPM,
     OTHER_GASES,
     display_name,
+    is_transformer,
 )
 from evinet.gas.status import Context
 
 __all__ = [
     "CLASSES",
     "DESCRIPTIONS",
+    "FINDINGS",
     "GASES",
     "GAS_NAMES",
     "MAX_PPM",
@@ -39,6 +43,7 @@ __all__ = [
     "OTHER_GASES",
     "PENTAGONS",
     "TRIANGLES",
+    "TYPICAL_YEARLY_RISE",
     "ZONES",
     "ZONE_CLASSES",
     "ZONE_DESCRIPTIONS",
@@ -46,6 +51,9 @@ __all__ = [
     "classical",
     "display_name",
     "duval_baseline",
+    "is_transformer",
+    "limits_for",
+    "steps_for",
     "zone_codes",
     "zone_names",
 ]

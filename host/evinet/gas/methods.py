@@ -4,11 +4,12 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from evinet.errors import EvinetError
-from evinet.gas.names import CLASSES, DESCRIPTIONS, GASES, NORMAL_LIMITS_PPM
+from evinet.gas.limits import RowLimits, pick, row_limits, years_of
+from evinet.gas.names import CLASSES, DESCRIPTIONS, GASES, NORMAL_LIMITS_PPM, OTHER_GASES
 from evinet.gas.pentagons import PENTAGON_1, PENTAGON_2, Pentagon
 from evinet.gas.ratios import DOERNENBURG, IEC_60599, ROGERS, RatioTable, doernenburg_applies
 from evinet.gas.status import STATUSES, Context, status_codes
-from evinet.gas.triangles import TRIANGLE_1, TRIANGLE_4, TRIANGLE_5, Triangle
+from evinet.gas.triangles import TRIANGLE_1, TRIANGLE_2, TRIANGLE_3, TRIANGLE_4, TRIANGLE_5, Triangle
 
 TRIANGLES = {"duval_triangle_1": TRIANGLE_1, "duval_triangle_4": TRIANGLE_4, "duval_triangle_5": TRIANGLE_5}
 PENTAGONS = {"duval_pentagon_1": PENTAGON_1, "duval_pentagon_2": PENTAGON_2}
@@ -23,6 +24,8 @@ _ZONED: dict[str, Triangle | Pentagon | RatioTable] = {
 ZONES = {name: method.zones for name, method in _ZONED.items()} | {"ieee_c57_104": STATUSES}
 METHOD_TITLES = {
     "duval_triangle_1": "Duval triangle 1",
+    "duval_triangle_2": "Duval triangle 2",
+    "duval_triangle_3": "Duval triangle 3",
     "duval_triangle_4": "Duval triangle 4",
     "duval_triangle_5": "Duval triangle 5",
     "duval_pentagon_1": "Duval pentagon 1",
@@ -36,6 +39,9 @@ METHOD_TITLES = {
 # The zones that are not a class: what each means, and the classes that it does not contradict.
 _OTHER_ZONES = {
     "DT": ("mixed thermal and electrical fault", ("D1", "D2", "T1", "T2", "T3")),
+    "N": ("normal arcing of a tap changer", ("Normal",)),
+    "X1": ("overheating in a tap changer", ("T1",)),
+    "X3": ("heating or abnormal arcing in progress in a tap changer", ("D2", "T2", "T3")),
     "S": ("stray gassing of the oil", ("Normal", "T1")),
     "O": ("overheating below 250 °C", ("T1",)),
     "C": ("possible carbonisation of paper", ("T2", "T3")),
@@ -85,6 +91,41 @@ def classical(values: ArrayLike, context: Context | None = None) -> dict[str, ND
     'D2'
     """
     return {method: zone_names(method, values, context) for method in ZONES}
+
+
+def own_triangles(limits: RowLimits) -> list[tuple[str, Triangle, NDArray[np.bool_]]]:
+    """The triangles of tap changers and esters: each one's method, itself, and the rows that it judges."""
+    esters = [
+        ("duval_triangle_3", triangle, (limits.fluid == fluid) & ~limits.tap_changer)
+        for fluid, triangle in TRIANGLE_3.items()
+    ]
+    return [("duval_triangle_2", TRIANGLE_2, limits.tap_changer), *esters]
+
+
+def zones_of_assets(
+    channels: tuple[str, ...],
+    values: NDArray[np.float64],
+    assets: NDArray[np.object_],
+    times: NDArray[np.float64],
+    series: NDArray[np.intp] | None = None,
+) -> dict[str, NDArray[np.object_]]:
+    """Every method's zone for `values` (rows, channels), given each row's asset.
+
+    A tap changer or an ester has its own triangle, and the methods for mineral oil in main tanks say
+    nothing of it. With `series`, the IEEE status also looks at rises.
+    """
+    gases, limits = pick(channels, values, GASES), row_limits(assets, times, channels)
+    columns = {name: values[:, channels.index(name)] for name in OTHER_GASES if name in channels}
+    columns["age"] = years_of(times) - np.array([asset.year for asset in assets], float)
+    columns["sealed"] = np.array([asset.sealed for asset in assets], float)
+    zones = classical(gases, Context(columns, series, times))
+    zones["duval_triangle_2"], zones["duval_triangle_3"] = np.full((2, len(gases)), None)
+    if not (usual := limits.is_mineral_main_tank).all():
+        zones = {method: np.where(usual, names, np.array(None)) for method, names in zones.items()}
+        for method, triangle, rows in own_triangles(limits):
+            names = np.array([*triangle.zones, None], dtype=object)[triangle.codes(gases)]
+            zones[method] = np.where(rows, names, zones[method])
+    return zones
 
 
 def duval_baseline(values: ArrayLike) -> NDArray[np.object_]:

@@ -1,6 +1,7 @@
 """The status 1, 2 or 3 of IEEE C57.104-2019, from levels and, where a unit has a history, from rises."""
 
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -53,16 +54,20 @@ _RATE = np.array(
     ]
 )
 _RATE_SAMPLES = 6
-_YEAR_S = 365.25 * 86400
+YEAR_S = 365.25 * 86400
+
+
+def age_band(years: Any) -> Any:
+    """The second index of the levels, for an age or an array of ages. NaN is unknown."""
+    return 1 * (years >= 0) + (years >= 10) + (years > 30)
 
 
 @dataclass(frozen=True)
 class Context:
     """What a table knows of its N samples beyond the five gases. NaN means unknown."""
 
-    columns: dict[str, NDArray[np.float64]] = field(
-        default_factory=dict
-    )  # of co, co2, o2, n2 and age (years)
+    # Any of co, co2, o2, n2, age (years) and sealed (1 or 0, which overrules the ratio of O2 to N2).
+    columns: dict[str, NDArray[np.float64]] = field(default_factory=dict)
     units: NDArray[np.intp] | None = None  # samples of one transformer share a number; -1 stands alone
     seconds: NDArray[np.float64] | None = None
 
@@ -75,17 +80,17 @@ def status_codes(values: NDArray[np.float64], context: Context) -> NDArray[np.in
     co, co2, o2, n2, age = (context.column(name, len(values)) for name in ("co", "co2", "o2", "n2", "age"))
     gases = np.column_stack([values, co, co2])
     sampled = (values > 0).any(axis=1)
-    breathing = (~((o2 <= 0.2 * n2) & (n2 > 0))).astype(np.intp)
-    era = (age >= 0).astype(np.intp) + (age >= 10) + (age > 30)
+    recorded = context.column("sealed", len(values))
+    sealed = np.where(np.isnan(recorded), (o2 <= 0.2 * n2) & (n2 > 0), recorded == 1)
+    breathing = (~sealed).astype(np.intp)
+    era = age_band(age)
     raised = (gases > LEVEL_90[breathing, era]).any(axis=1)
     high = (gases > LEVEL_95[breathing, era]).any(axis=1)
     codes = np.where(high, 2, np.where(raised, 1, np.where(np.isnan(values).any(axis=1), -1, 0)))
     if context.units is not None and context.seconds is not None:
         rows = np.flatnonzero(sampled & (context.units >= 0) & np.isfinite(context.seconds))
         rows = rows[np.lexsort((context.seconds[rows], context.units[rows]))]
-        step, rate = _rises(
-            gases[rows], context.units[rows], context.seconds[rows] / _YEAR_S, breathing[rows]
-        )
+        step, rate = _rises(gases[rows], context.units[rows], context.seconds[rows] / YEAR_S, breathing[rows])
         codes[rows] = np.maximum(codes[rows], np.where(rate, 2, np.where(step, 1, -1)))
     return np.where(sampled, codes, -1).astype(np.int8)
 

@@ -1,4 +1,4 @@
-"""Duval's triangles 1, 4 and 5. One list of rules gives both the decision and the outlines that are drawn."""
+"""Duval's triangles 1 to 5. One list of rules gives both the decision and the outlines that are drawn."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -89,19 +89,43 @@ def _loops(sides: set[tuple[_Corner, _Corner]]) -> list[list[_Corner]]:
     return loops
 
 
-TRIANGLE_1 = Triangle(
+def _main_tank_triangle(d1_d2: int, t1_t2: int, t2_t3: int) -> Triangle:
+    """Triangle 1, or triangle 3 for another fluid. The arguments are the shares of ethylene between zones."""
+    return Triangle(
+        ("ch4", "c2h4", "c2h2"),
+        [
+            ("PD", {"ch4": (98, _TOP)}),
+            ("T1", {"c2h2": (0, 4), "c2h4": (0, t1_t2)}),
+            ("T2", {"c2h2": (0, 4), "c2h4": (0, t2_t3)}),
+            ("T3", {"c2h2": (0, 15), "c2h4": (t2_t3, _TOP)}),
+            ("D1", {"c2h2": (13, _TOP), "c2h4": (0, d1_d2)}),
+            ("D2", {"c2h2": (29, _TOP)}),
+            ("D2", {"c2h2": (13, _TOP), "c2h4": (0, 40)}),
+            ("DT", {}),
+        ],
+    )
+
+
+TRIANGLE_1 = _main_tank_triangle(23, 20, 50)
+
+# For a tap changer's compartment, where arcing is normal.
+TRIANGLE_2 = Triangle(
     ("ch4", "c2h4", "c2h2"),
     [
-        ("PD", {"ch4": (98, _TOP)}),
-        ("T1", {"c2h2": (0, 4), "c2h4": (0, 20)}),
-        ("T2", {"c2h2": (0, 4), "c2h4": (0, 50)}),
-        ("T3", {"c2h2": (0, 15), "c2h4": (50, _TOP)}),
-        ("D1", {"c2h2": (13, _TOP), "c2h4": (0, 23)}),
-        ("D2", {"c2h2": (29, _TOP)}),
-        ("D2", {"c2h2": (13, _TOP), "c2h4": (0, 40)}),
-        ("DT", {}),
+        ("N", {"ch4": (2, 19), "c2h4": (6, 23)}),
+        ("D1", {"ch4": (0, 19), "c2h4": (0, 23)}),
+        ("X1", {"c2h4": (0, 23)}),
+        ("X3", {"c2h2": (15, _TOP)}),
+        ("T2", {"c2h4": (0, 50)}),
+        ("T3", {}),
     ],
 )
+
+# By fluid. The natural ester is soybean oil, the commonest.
+TRIANGLE_3 = {
+    "natural_ester": _main_tank_triangle(25, 43, 63),
+    "synthetic_ester": _main_tank_triangle(26, 39, 68),
+}
 
 TRIANGLE_4 = Triangle(
     ("h2", "ch4", "c2h6"),

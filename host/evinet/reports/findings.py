@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from evinet.diagnosis import Diagnoses, Reasons, diagnose, reasons
 from evinet.gas import classical
 from evinet.model import Model
-from evinet.reports.summary import cautions, summary_columns
+from evinet.reports.summary import notes_of, summary_columns
 from evinet.tables import Problem, Table
 
 _NAME_WIDTH = 40
@@ -47,7 +47,7 @@ class Findings:
 
     def notes(self, rows: NDArray[np.intp]) -> list[str]:
         """The cautions for these rows, after whatever was wrong with their cells."""
-        notes = cautions(self.diagnoses[rows])
+        notes = notes_of(self.diagnoses[rows])
         all_zero = (np.nan_to_num(self.table.values) == 0).all(axis=1) & (self.table.values == 0).any(axis=1)
         for place in np.flatnonzero((all_zero & (self.diagnoses.diagnosis < 0))[rows]).tolist():
             notes[place] = "all zeros: a failed reading, or no gas detected"

@@ -1,13 +1,14 @@
 """Diagnoses as columns of text, in the same words on the terminal, in the report and in exports."""
 
 from collections.abc import Sequence
+from itertools import compress
 
 import numpy as np
 from numpy.typing import NDArray
 
-from evinet.diagnosis import Diagnoses
+from evinet.diagnosis import Diagnoses, cautions
 from evinet.diagnosis.wording import number, percent
-from evinet.gas import DESCRIPTIONS, GASES, display_name, zone_names
+from evinet.gas import DESCRIPTIONS, FINDINGS, GASES, display_name, zone_names
 
 UNKNOWN = "Unknown"
 
@@ -34,28 +35,13 @@ def answers(diagnoses: Diagnoses) -> list[str]:
     return [spelt[mask] for mask in masks]
 
 
-def cautions(diagnoses: Diagnoses, node_names: Sequence[str] | None = None) -> list[str]:
-    """For each row, what its reader should know before acting on it."""
-    said: list[list[str]] = [[] for _ in range(len(diagnoses))]
-    unknown = diagnoses.diagnosis < 0
-    heard = (diagnoses.node_diagnosis >= 0).any(axis=1)
-    for rows, text in (
-        (unknown & ~heard, "nothing measured"),
-        (unknown & heard, "no trusted node"),
-        (diagnoses.novel & ~unknown, "unlike any training case"),
-        (diagnoses.disputed, "nodes disagree"),
-        (diagnoses.outvoted_fault, "an outvoted node sees a fault"),
-    ):
-        for row in np.flatnonzero(rows).tolist():
-            said[row].append(text)
-    likeliest = diagnoses.probability.argmax(axis=1)
-    for row in np.flatnonzero((likeliest != diagnoses.diagnosis) & ~unknown).tolist():
-        said[row].append(f"{diagnoses.classes[likeliest[row]]} is likelier")
-    for row, node in np.argwhere(diagnoses.distrusted).tolist():
-        said[row].append(f"{node_names[node] if node_names else f'node-{node + 1}'} distrusted")
-    for row in np.flatnonzero(diagnoses.settle >= 0).tolist():
-        said[row].append(f"measure {display_name(diagnoses.features[diagnoses.settle[row]])} to settle it")
-    return ["; ".join(texts) for texts in said]
+def notes_of(diagnoses: Diagnoses, node_names: Sequence[str] | None = None) -> list[str]:
+    """Each row's findings and cautions, as one cell of a table."""
+    findings = [code.replace("_", " ") for code in FINDINGS]
+    return [
+        "; ".join([*compress(findings, held), *said])
+        for held, said in zip(diagnoses.findings.tolist(), cautions(diagnoses, node_names), strict=True)
+    ]
 
 
 def has_risk(diagnoses: Diagnoses) -> bool:

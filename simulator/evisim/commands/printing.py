@@ -7,10 +7,10 @@ from evinet.alarms import Alarm
 from evinet.alarms.alarm import utc_text
 from evinet.cli.diagnoses import print_legend
 from evinet.cli.output import print_table
+from evinet.diagnosis import stack
 from evinet.fleet.queries import AssetState
-from evinet.reports.summary import cautions, summary_columns
+from evinet.reports.summary import notes_of, summary_columns
 from evisim.outcomes import Detection, Outcome
-from evisim.stacking import stack
 
 _ALARMS_SHOWN = 40
 _REASON_WIDTH = 60
@@ -22,7 +22,7 @@ def print_states(states: Sequence[AssetState], truths: Sequence[str | None], tit
         ("Transformer", [state.summary.name for state in states]),
         ("Simulated", [truth or "log" for truth in truths]),
         ("Alarm", [state.summary.severity or "-" for state in states]),
-        *summary_columns(diagnoses, [cautions(state.diagnoses, state.nodes)[0] for state in states]),
+        *summary_columns(diagnoses, [notes_of(state.diagnoses, state.nodes)[0] for state in states]),
     ]
     print_table(
         [heading for heading, _ in columns], zip(*(cells for _, cells in columns), strict=True), title

@@ -8,7 +8,7 @@ from evinet.cli import main
 from evinet.diagnosis import diagnose
 from evinet.gas import CLASSES, GASES, ZONES
 from evinet.model import load_model
-from evinet.reports.summary import cautions
+from evinet.reports.summary import notes_of
 
 LAB = """Oil report
 
@@ -161,6 +161,6 @@ def test_one_sample_from_standard_input_loads_no_heavy_library(run_evinet):
 def test_the_note_names_the_node_that_is_distrusted():
     arcing, quiet = [800, 130, 20, 220, 330], [5, 2, 1, 1, 0]
     found = diagnose(load_model(), [[arcing, quiet, arcing], [[np.nan] * 5] * 3])
-    first, second = cautions(found, ["top", "stuck", "low"])
+    first, second = notes_of(found, ["top", "stuck", "low"])
     assert "stuck distrusted" in first
     assert second == "nothing measured"

@@ -1,0 +1,146 @@
+"""A row's reason, what to do and by when, for triage, pages and messages alike."""
+
+from collections.abc import Sequence
+from datetime import date, timedelta
+from typing import NamedTuple
+
+import numpy as np
+
+from evinet.assets import ACT, INVESTIGATE, NORMAL, UNKNOWN, WATCH, Limit
+from evinet.channels import channel
+from evinet.diagnosis.cautioning import cautions, missing_channels
+from evinet.diagnosis.results import Diagnoses
+from evinet.diagnosis.wording import amount, describe_class, listed, percent
+from evinet.gas import FINDINGS, GASES, ZONE_DESCRIPTIONS, is_transformer
+from evinet.gas.advice import action_for
+from evinet.gas.limits import SCORE_LIMITS, pick, row_limits
+from evinet.gas.triangles import TRIANGLE_2
+
+# Days from one sample to the next.
+RESAMPLE_DAYS = {UNKNOWN: 0, NORMAL: 365, WATCH: 182, INVESTIGATE: 30, ACT: 1}
+_TELLING_SHARE = 0.2  # a gas matters if it has this share of the score
+_OTHER_ACTIONS = {
+    NORMAL: "Nothing to do.",
+    WATCH: "Keep in service, and watch the readings.",
+    INVESTIGATE: "Confirm the readings, and look for the cause.",
+    ACT: "Inspect it at once.",
+}
+
+
+class Advice(NamedTuple):
+    reason: str
+    action: str
+    resample_by: date | None  # None for an undated row
+    gases: tuple[str, ...]  # the channels that matter, the worst first
+
+
+def advise(diagnoses: Diagnoses, row: int, node_names: Sequence[str] | None = None) -> Advice:
+    """The advice for one row. For many rows, `advise_all` is much quicker."""
+    return advise_all(diagnoses[[row]], node_names)[0]
+
+
+def advise_all(found: Diagnoses, node_names: Sequence[str] | None = None) -> list[Advice]:
+    advice = []
+    rows = zip(_what_matters(found), cautions(found, node_names), missing_channels(found), strict=True)
+    for row, (matters, said, missing) in enumerate(rows):
+        condition = int(found.condition[row])
+        findings = [code for code, held in zip(FINDINGS, found.findings[row], strict=True) if held]
+        sentences = [] if condition == UNKNOWN else _reason(found, row, matters, bool(missing))
+        sentences += [FINDINGS[code] for code in findings if code != "rising"]
+        if said:
+            text = "; ".join(said)
+            named_first = found.distrusted[row].any() and said[0].endswith(" distrusted")
+            sentences.append((text if named_first else text[0].upper() + text[1:]) + ".")
+        action = _action(found, row, findings, missing)
+        # A normal sample that lacks a gas has not earned a full year.
+        days = RESAMPLE_DAYS[WATCH if condition == NORMAL and missing else condition]
+        advice.append(Advice(" ".join(sentences), action, _days_after(found.times[row], days), matters))
+    return advice
+
+
+def _days_after(time: float, days: int) -> date | None:
+    if np.isnan(time):
+        return None
+    last = (date.max - date(1970, 1, 1)).days
+    return date(1970, 1, 1) + timedelta(min(time // 86400 + days, last))
+
+
+def _what_matters(found: Diagnoses) -> list[tuple[str, ...]]:
+    """For each row that is not normal, the channels that make it so."""
+    limits = row_limits(found.assets, found.times, found.channels)
+    weight = np.zeros(found.values.shape)
+    if is_transformer(found.features):
+        points = np.nan_to_num(limits.points(pick(found.channels, found.values, GASES)))
+        weight = np.nan_to_num(pick(GASES, points, found.channels))
+        in_triangle = np.nan_to_num(found.values) * [name in TRIANGLE_2.gases for name in found.channels]
+        weight = np.where(limits.tap_changer[:, None], in_triangle, weight)
+    seen = (found.node_condition.max(axis=1) > NORMAL) & (weight.sum(axis=1) > SCORE_LIMITS[0])
+    matters = seen[:, None] & (weight > _TELLING_SHARE * weight.sum(axis=1, keepdims=True))
+    matters |= found.rising | (found.values[..., None] > limits.firm).any(axis=2)
+    matters &= (found.condition > NORMAL)[:, None] | found.rising
+    order = np.argsort(-weight, axis=1, kind="stable")
+    return [
+        tuple(found.channels[place] for place in places if held[place])
+        for places, held in zip(order.tolist(), matters.tolist(), strict=True)
+    ]
+
+
+def _reason(found: Diagnoses, row: int, matters: tuple[str, ...], incomplete: bool) -> list[str]:
+    transformer, diagnosis = is_transformer(found.features), found.diagnosis[row]
+    sentences = []
+    if transformer and found.assets[row].compartment == "tap_changer":
+        code = TRIANGLE_2.codes(pick(found.channels, found.values[[row]], GASES))[0]
+        if code >= 0 and (found.condition[row] > NORMAL or TRIANGLE_2.zones[code] == "N"):
+            zone = TRIANGLE_2.zones[code]
+            sentences.append(f"Duval triangle 2 gives {zone}: {ZONE_DESCRIPTIONS[zone]}.")
+    if found.condition[row] == NORMAL and not sentences:
+        what = "The gases" if transformer else "The readings"
+        sentences.append(f"{what}{' that were measured' * incomplete} are at normal levels.")
+    if matters:
+        text = "; ".join(_level(found, row, name) for name in matters)
+        sentences.append(text[0].upper() + text[1:] + ".")
+    if found.condition[row] > NORMAL and (sentences or found.node_condition[row].max() > NORMAL):
+        if found.flat[row] and set(matters) <= set(GASES):
+            sentences.append("The gases have not risen for two years.")
+        if diagnosis >= 0:
+            share = percent(found.type_probability[row, diagnosis])
+            lead = (
+                "The likeliest fault is"
+                if found.condition[row] == ACT
+                else "If it is a fault, it is likeliest"
+            )
+            sentences.append(f"{lead} {describe_class(found.model, found.classes[diagnosis])}, at {share}.")
+        elif matters:
+            sentences.append("These readings cannot name a fault type.")
+    if not sentences and not found.outvoted_fault[row]:
+        sentences.append("A sensor is blind, so the earlier condition stands.")
+    return sentences
+
+
+def _level(found: Diagnoses, row: int, name: str) -> str:
+    """Such as `ethylene is 48 ppm, rising by 46 ppm a year`."""
+    place = found.channels.index(name)
+    value, rate = found.values[row, place], found.rates[row, place]
+    text = f"{channel(name).title} is {amount(name, value)}"
+    own = found.assets[row].limits.get(name, Limit())
+    if passed := [level for level in own if level is not None and value > level]:
+        text += f", over its limit of {amount(name, max(passed))}"
+    if found.rising[row, place]:
+        text += f", rising by {amount(name, rate)} a year" if rate > 0 else ", after a rise"
+    return text
+
+
+def _action(found: Diagnoses, row: int, findings: list[str], missing: list[str]) -> str:
+    condition, diagnosis = int(found.condition[row]), found.diagnosis[row]
+    if condition == UNKNOWN:
+        return "Check the sample, or take a new one." if found.laboratory[row] else "Check the sensors."
+    measure = f"Measure {listed([channel(name).title for name in missing])}." if missing else ""
+    if found.outvoted_fault[row]:
+        return "Check the outvoted node against a sample."
+    if condition == NORMAL and missing:
+        return measure
+    if not is_transformer(found.features):
+        return _OTHER_ACTIONS[condition]
+    fault = found.classes[diagnosis] if diagnosis >= 0 else None
+    action = action_for(found.assets[row], condition, fault, findings, bool(found.flat[row]))
+    return f"{action} {measure}".rstrip()

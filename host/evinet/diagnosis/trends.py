@@ -1,0 +1,96 @@
+"""Bringing a monitor's bursts and rises, which the alarms' watch finds, into its diagnoses."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from evinet.assets import ACT, INVESTIGATE, NORMAL, UNKNOWN
+from evinet.diagnosis.deciding import with_risk
+from evinet.diagnosis.judging import RISK_LIMITS, urgency_of
+from evinet.diagnosis.results import Diagnoses
+from evinet.gas import GASES, is_transformer
+from evinet.gas.condition import paper_is_worsening, risk_of
+from evinet.gas.findings import PAPER, RISING
+from evinet.gas.limits import pick, row_limits
+from evinet.gas.names import PAPER_GASES
+
+_CLIMBING = 2.0  # a level that is climbing ranks like one this many times as high
+
+
+class Trend(NamedTuple):
+    """What an asset's recent readings show, beside their levels."""
+
+    least_condition: int  # an index into CONDITIONS
+    rates: Mapping[str, float]  # by channel, in its unit a year
+    rising: tuple[str, ...]  # the channels in a burst or a rise
+
+
+def with_trends(diagnoses: Diagnoses, trends: Sequence[Trend | None]) -> Diagnoses:
+    """Take in each row's trend. A trend lowers nothing, and leaves an unknown row unknown."""
+    if not any(trends):
+        return diagnoses
+    found, places = diagnoses, {name: place for place, name in enumerate(diagnoses.channels)}
+    least, rates, rising = np.full(len(found), UNKNOWN), found.rates.copy(), found.rising.copy()
+    for row, (trend, known) in enumerate(zip(trends, found.condition != UNKNOWN, strict=True)):
+        if trend and known:
+            least[row] = trend.least_condition
+            for name in trend.rates.keys() & places:
+                rates[row, places[name]] = trend.rates[name]
+            for name in places.keys() & trend.rising:
+                rising[row, places[name]] = True
+    if (least <= NORMAL).all() and not rising.any():
+        return replace(found, rates=rates)
+
+    findings, climbing = found.findings.copy(), (rising & ~found.rising).any(axis=1)
+    findings[:, RISING] |= climbing
+    transformer = is_transformer(found.features)
+    if transformer and (paper := findings[:, PAPER] & climbing).any():
+        paper_rates = pick(found.channels, np.where(rising, rates, np.nan), PAPER_GASES)
+        worse = paper & paper_is_worsening(paper_rates, row_limits(found.assets, found.times, found.channels))
+        least[worse] = np.maximum(least[worse], INVESTIGATE)
+    condition = np.maximum(found.condition, least)
+    raised, flat = condition > found.condition, found.flat & ~climbing
+    score = np.where(climbing, _CLIMBING * found.score, found.score)
+    result = replace(
+        found,
+        condition=condition,
+        urgency=urgency_of(condition, score, flat),
+        score=score,
+        flat=flat,
+        findings=findings,
+        rates=rates,
+        rising=rising,
+    )
+    if found.normal is None or not raised.any():
+        return result
+
+    if transformer:
+        least_risk = risk_of(condition, score)
+    else:
+        least_risk = np.array([0, found.model.risk_limit, *RISK_LIMITS])[condition]
+    # Carbon monoxide or moisture alone names no fault.
+    names_fault = np.array([name in (GASES if transformer else found.features) for name in found.channels])
+    seen = (rising & names_fault).any(axis=1) | ~rising.any(axis=1)
+    return _with_faults(result, found.normal, raised, seen, np.maximum(found.risk, least_risk))
+
+
+def _with_faults(
+    found: Diagnoses, normal: int, raised: np.ndarray, seen: np.ndarray, risk: np.ndarray
+) -> Diagnoses:
+    """Make the diagnosis, the answer and the probabilities of the `raised` rows agree with their
+    condition."""
+    diagnosis, answer = found.diagnosis.copy(), found.answer.copy()
+    diagnosis[raised & (diagnosis == normal)] = -1
+    diagnosis[raised & seen] = found.fault[raised & seen]
+    answer[raised] |= found.fault_answer[raised]
+    answer[raised & seen & (found.condition == ACT), normal] = False
+    shares = {}
+    for name in ("belief", "probability", "plausibility"):
+        shares[name] = getattr(found, name).copy()
+        given_a_fault = np.minimum(shares[name][raised] / np.maximum(found.risk[raised, None], 1e-300), 1)
+        shares[name][raised] = with_risk(given_a_fault, risk[raised], normal)
+    return replace(
+        found, diagnosis=diagnosis, answer=answer, risk=np.where(raised, risk, found.risk), **shares
+    )

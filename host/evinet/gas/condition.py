@@ -1,0 +1,131 @@
+"""A transformer's condition, from the levels and the rises of its gases.
+
+In a main tank, every step here is a sum, a maximum or a threshold of quantities that never fall when one of
+the five gases rises. So more gas never lowers the condition, the urgency or the risk.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from evinet.assets import ACT, INVESTIGATE, NORMAL, UNKNOWN, WATCH
+from evinet.gas.findings import fits_stray_gassing, fits_tap_changer_leak
+from evinet.gas.history import Past
+from evinet.gas.limits import SCORE_LIMITS, Floats, RowLimits, pick
+from evinet.gas.names import GASES, PAPER_GASES
+from evinet.gas.triangles import TRIANGLE_2
+
+Conditions = NDArray[np.intp]
+
+# Rises, in points of the gas score.
+_SETTLED_RISE = 0.5  # a level to investigate that has gained less in a year is only to watch
+_SHARP_RISE = 0.75  # to investigate, at any level
+_SETTLED_YEARS = 0.8
+
+# Beyond the limit for paper, a yearly rise of this share of the limit is "getting worse fast".
+_FAST_PAPER_SHARE = 0.5
+
+# The share of faults among samples of each score, in a fleet where one unit in twenty has a fault.
+_RISK_SCORES = np.log1p([0, *SCORE_LIMITS, 16, 100, 10_000])
+_RISKS = (0.001, 0.01, 0.04, 0.27, 0.75, 0.92, 0.99)
+_SCORE_BOUNDS = np.array([0, *SCORE_LIMITS, np.inf])
+
+# A tap changer's condition by its zone of triangle 2. The shares of a few ppm mean little, so the sum of the
+# triangle's gases must pass a level for each condition.
+_BY_ZONE = {"N": NORMAL, "X1": WATCH, "D1": INVESTIGATE, "X3": INVESTIGATE, "T2": ACT, "T3": ACT}
+_TAP_CHANGER_CONDITIONS = np.array([*(_BY_ZONE[zone] for zone in TRIANGLE_2.zones), NORMAL])
+_TAP_CHANGER_LEAST_PPM = (20, 100, 500)
+
+
+class Levels(NamedTuple):
+    """What one sample says alone."""
+
+    score: Floats
+    of_gases: Conditions  # by the five gases; unknown if they give no evidence
+    firm: Conditions  # by the limits that hold whatever the history: each watch level, and the user's own
+
+    @property
+    def condition(self) -> Conditions:
+        return np.where(self.firm > NORMAL, np.maximum(self.of_gases, self.firm), self.of_gases)
+
+
+def judge_levels(channels: tuple[str, ...], values: Floats, limits: RowLimits) -> Levels:
+    """For `values` (..., rows, channels)."""
+    gases = pick(channels, values, GASES)
+    score = np.fmax(limits.points(gases), 0).sum(axis=-1)
+    above_watch = (gases > limits.gases[..., 0]).any(axis=-1)
+    of_gases = np.maximum(np.searchsorted(SCORE_LIMITS, score - 1e-9), above_watch)
+    of_gases[np.isnan(gases).all(axis=-1)] = UNKNOWN
+    if limits.tap_changer.any():
+        tap_score, tap_condition = _judge_tap_changer(gases)
+        score = np.where(limits.tap_changer, tap_score, score)
+        of_gases = np.where(limits.tap_changer, tap_condition, of_gases)
+    return Levels(score, of_gases, limits.firm_condition(values))
+
+
+def _judge_tap_changer(gases: Floats) -> tuple[Floats, Conditions]:
+    total = pick(GASES, gases, TRIANGLE_2.gases).sum(axis=-1)
+    by_zone = _TAP_CHANGER_CONDITIONS[TRIANGLE_2.codes(gases.reshape(-1, len(GASES)))].reshape(total.shape)
+    condition = np.minimum(by_zone, np.searchsorted(_TAP_CHANGER_LEAST_PPM, total))
+    score = _SCORE_BOUNDS[condition] + 0.1 * np.log10(1 + np.nan_to_num(total))
+    return score, np.where(np.isnan(total), UNKNOWN, condition)
+
+
+class Assessment(NamedTuple):
+    """Arrays over rows."""
+
+    condition: Conditions
+    of_gases: Conditions  # the condition that the five gases give by themselves
+    score: Floats  # the gas score, with the points that it has gained counted once more
+    flat: NDArray[np.bool_]
+    findings: NDArray[np.bool_]  # (rows, findings)
+    rising: NDArray[np.bool_]  # (rows, channels): the rises that matter
+
+
+def assess(channels: tuple[str, ...], values: Floats, limits: RowLimits, past: Past) -> Assessment:
+    """For `values` (rows, channels)."""
+    levels, gases = judge_levels(channels, values, limits), pick(channels, values, GASES)
+    main_tank = ~limits.tap_changer
+    is_fault_gas = np.array([name in GASES for name in channels])
+    rise = past.rise * main_tank
+
+    settled = main_tank & (past.years >= _SETTLED_YEARS) & (rise < _SETTLED_RISE)
+    of_gases = np.where(settled & (levels.of_gases == INVESTIGATE), WATCH, levels.of_gases)
+    of_gases = np.where(rise > _SHARP_RISE, np.maximum(of_gases, INVESTIGATE), of_gases)
+    of_gases = np.where(rise >= _SETTLED_RISE, np.maximum(of_gases, WATCH), of_gases)
+
+    of_limit = np.fmax(pick(channels, values, PAPER_GASES) / (limits.paper + 1e-9), 0)
+    paper = (of_limit > 1).any(axis=1)
+    rising = past.rising & (is_fault_gas | paper[:, None]) & main_tank[:, None]
+    least = levels.firm
+    if paper.any():
+        rates = pick(channels, np.where(rising, past.rates, np.nan), PAPER_GASES)
+        worse = paper_is_worsening(rates, limits) | (levels.score > _PAPER_CONFIRMED_SCORE)
+        least = np.maximum(least, INVESTIGATE * (paper & worse))
+
+    stray = (
+        main_tank & (levels.of_gases > NORMAL) & (levels.of_gases < ACT) & fits_stray_gassing(gases, limits)
+    )
+    return Assessment(
+        condition=Levels(levels.score, of_gases, least).condition,
+        of_gases=of_gases,
+        score=levels.score + rise + paper * of_limit.max(axis=1),
+        flat=past.flat & main_tank & ~(rising & ~is_fault_gas).any(axis=1),
+        findings=np.column_stack([paper, stray, fits_tap_changer_leak(gases, limits), rising.any(axis=1)]),
+        rising=rising,
+    )
+
+
+_PAPER_CONFIRMED_SCORE = 0.85
+
+
+def paper_is_worsening(rates: Floats, limits: RowLimits) -> NDArray[np.bool_]:
+    """Whether CO or CO2 (rows, 2), in ppm a year, is climbing fast."""
+    return np.asarray((rates > _FAST_PAPER_SHARE * limits.paper).any(axis=1))
+
+
+def risk_of(condition: Conditions, score: Floats) -> Floats:
+    """The probability of a fault. The score is first brought within the bounds of its condition."""
+    within = np.minimum(np.maximum(score, _SCORE_BOUNDS[condition]), _SCORE_BOUNDS[condition + 1])
+    return np.interp(np.log1p(within), _RISK_SCORES, _RISKS)
