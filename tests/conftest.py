@@ -45,3 +45,11 @@ def run_evinet():
         return subprocess.run(command, capture_output=True, text=True, timeout=200, **options)
 
     return run
+
+
+@pytest.fixture(scope="session")
+def released_node(micropython, tmp_path_factory):
+    """A folder with the `site` and the `board` that the release made. Copy them before changing them."""
+    from tests.support.released_node import flash_with_the_release
+
+    return flash_with_the_release(tmp_path_factory.mktemp("released"))

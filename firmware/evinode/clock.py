@@ -28,8 +28,14 @@ class Clock:
         return self._uptime_ms
 
     def time_ms(self, uptime_ms: int) -> int:
-        """The Unix time at that uptime, or 0 if no host has told the time since boot."""
-        return self._boot_time_ms + uptime_ms if self._asked_ms >= 0 else 0
+        """The Unix time at that uptime, or 0 if the time is not known."""
+        return self._boot_time_ms + uptime_ms if self._boot_time_ms else 0
+
+    def resume(self, uptime_ms: int, time_ms: int) -> None:
+        """Go on from this uptime and this Unix time, which is 0 if unknown."""
+        self._ticks = self._ticks_ms()
+        self._uptime_ms = uptime_ms
+        self._boot_time_ms = time_ms - uptime_ms if time_ms else 0
 
     def set(self, time_ms: int, asked_ms: int) -> None:
         """Take the host's answer to a report sent at uptime `asked_ms`, unless it is late or a replay."""

@@ -3,38 +3,57 @@
 import asyncio
 import os
 
-from . import const, mqtt
+from . import const, mqtt, wire
 from .node import REPORT_BYTES, Node, jitter
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Awaitable, Callable
+    from collections.abc import Callable
     from typing import Any
 
 _FIRST_WAIT_MS = const(500)
 _LAST_WAIT_MS = const(120000)
 _STEADY_MS = const(60000)
 _PING_MS = const(60000)
-_ENOMEM = const(12)
+_TLS_BYTES = const(49152)  # of the system's heap; with less, a handshake may fail
+
+
+def short_of_memory(error: Exception) -> bool:
+    """Whether an error says, in any of the ESP32's ways, that memory ran out."""
+    if isinstance(error, MemoryError):
+        return True
+    code = error.args[0] if error.args else ""
+    if not isinstance(code, int):  # the Wi-Fi and Ethernet drivers use words, or ESP_ERR_NO_MEM's number
+        return "memory" in str(code).lower() or "0x0101" in str(code)
+    if code >= 0:  # ENOMEM, ENOBUFS, and two failed allocations of mbedTLS that the port passes off as errno
+        return code in (12, 105, 0x10, 0x6A)
+    # An mbedTLS code is the sum of a high part and a low part, and either may be a failed allocation.
+    return -code & 0x7F in (0x10, 0x6A) or -code & 0x7F80 in (0x2880, 0x3F80, 0x4D80, 0x5180, 0x6180, 0x7F00)
 
 
 class Link:
-    """`prepare(failures)` is awaited before each attempt, to bring the network up; it may raise OSError."""
+    """No error ends it, so a failure costs only the link.
+
+    `make_tls()` gives a `net.tls_context`. `board` is a `board.Board`, which brings the network up.
+    """
 
     def __init__(
         self,
         node: Node,
-        tls: "Any" = None,
-        prepare: "Callable[[int], Awaitable[None]] | None" = None,
+        make_tls: "Callable[[], Any] | None" = None,
+        board: "Any" = None,
         log: "Callable[[str], None]" = lambda _: None,
     ) -> None:
         self._node = node
-        self._tls = tls
-        self._prepare = prepare
+        self._make_tls = make_tls
+        self._tls = None
+        self._board = board
         self._log = log
         self._buffer = memoryview(bytearray(REPORT_BYTES))
         self._woken = asyncio.Event()
         self.client = mqtt.Client(self._receive, self.wake)
+        self.answered_ms = 0  # the uptime at which the broker last answered a report or a ping
+        self.memory_failures = 0  # since the link last worked well
 
     def wake(self) -> None:
         """Call after anything that may have given the node something to send."""
@@ -53,35 +72,47 @@ class Link:
         while True:
             started_ms, oldest = 0, node.spool.oldest
             try:
-                await self._connect(failures)
-                started_ms = node.clock.uptime_ms() + 1
-                await self._carry()
-            except (OSError, MemoryError) as error:
-                # TLS takes its memory from the system's heap, which only a restart puts back in one piece.
-                if isinstance(error, OSError) and error.errno != _ENOMEM:
-                    self._log("link down: %s" % error)
-                elif node.batch == 1:
-                    raise
-                else:
-                    node.batch //= 2
-                    self._log("link down: short of memory, so now %d readings to a report" % node.batch)
-            finally:
-                await self.client.close()
-            # A broker that accepts the node and drops it at once must not be hammered either.
-            if started_ms and (
-                node.spool.oldest != oldest or node.clock.uptime_ms() - started_ms > _STEADY_MS
-            ):
-                failures = 0
+                try:
+                    await self._connect(failures)
+                    started_ms = node.clock.uptime_ms() + 1
+                    await self._carry()
+                finally:
+                    await self.client.close()
+            except Exception as error:
+                # A broker that accepts the node and drops it at once must not be hammered either.
+                if started_ms and (
+                    node.spool.oldest != oldest or node.clock.uptime_ms() - started_ms > _STEADY_MS
+                ):
+                    failures = self.memory_failures = 0
+                self._note_failure(error)
             wait_ms = min(_FIRST_WAIT_MS << min(failures, 10), _LAST_WAIT_MS)
             failures += 1
             await asyncio.sleep(jitter(wait_ms, os.urandom) / 1000)
+
+    def _note_failure(self, error: Exception) -> None:
+        node, text = self._node, str(error) or repr(error)
+        free, largest = self._board.system_free() if self._board else (_TLS_BYTES, 0)
+        # Without the memory to check a certificate, mbedTLS may call it a bad one.
+        if short_of_memory(error) or (free < _TLS_BYTES and "cert" in text):
+            self.memory_failures += 1
+            node.flags |= wire.SHORT_OF_MEMORY
+            node.batch = max(1, node.batch // 2)
+            text = "short of memory (%s; largest free block %d bytes)" % (text, largest)
+        self._log("link down: " + text)
 
     async def _connect(self, failures: int) -> None:
         settings = self._node.settings
         broker = settings.broker
         assert broker
-        if self._prepare:
-            await self._prepare(failures)
+        if self._board:
+            await self._board.prepare(failures)
+        if self._make_tls and not self._tls:
+            try:
+                self._tls = self._make_tls()
+            except Exception as error:
+                if short_of_memory(error):
+                    raise
+                raise OSError("cannot use ca.pem (%s)" % error) from None
         await self.client.connect(
             broker["host"],
             broker["port"],
@@ -104,7 +135,8 @@ class Link:
             idle_ms = ping_at - node.clock.uptime_ms()
             if payload or idle_ms <= 0:
                 await (client.publish(node.up_topic, payload) if payload else client.ping())
-                ping_at = node.clock.uptime_ms() + _PING_MS
+                self.answered_ms = node.clock.uptime_ms()
+                ping_at = self.answered_ms + _PING_MS
                 continue
             try:
                 await asyncio.wait_for(self._woken.wait(), min(idle_ms, node.wait_ms()) / 1000)

@@ -12,9 +12,9 @@ if TYPE_CHECKING:
 
 _IPPROTO_TCP = const(6)  # the same on every port, but the unix port has no names for them
 _TCP_NODELAY = const(1)
+_LOOK_UP_S = const(10)
 _MICROPYTHON = sys.implementation.name == "micropython"
-_lookups: "dict[tuple[str, int], Any]" = {}  # the last address found for each (host, port)
-_looking: "set[tuple[str, int]]" = set()
+_addresses: "dict[tuple[str, int], Any]" = {}  # the last address found for each (host, port)
 
 
 def tls_context(ca_pem: bytes) -> "Any":
@@ -33,35 +33,39 @@ def tls_context(ca_pem: bytes) -> "Any":
     return context
 
 
-def _look_up(key: "tuple[str, int]") -> None:
-    import socket
-
+def _look_up(key: "tuple[str, int]", done: list) -> None:
     try:
-        _lookups[key] = socket.getaddrinfo(key[0], key[1], socket.AF_INET, socket.SOCK_STREAM)[0][-1]
-    except (OSError, IndexError):
+        import socket
+
+        _addresses[key] = socket.getaddrinfo(key[0], key[1], socket.AF_INET, socket.SOCK_STREAM)[0][-1]
+    except Exception:
         pass
-    finally:
-        _looking.discard(key)
+    done[0] = True
 
 
 async def find_address(host: str, port: int) -> "Any":
-    """getaddrinfo blocks and has no timeout, so it gets a thread, which the caller can stop waiting for."""
-    key = (host, port)
+    """Look the address up, or failing that use the last one found.
+
+    getaddrinfo blocks and has no timeout, so it gets a thread. Each call starts afresh.
+    """
+    key, done = (host, port), [False]
     if host.replace(".", "").isdigit():
-        _look_up(key)
-    elif key not in _looking:
+        _look_up(key, done)
+    else:
         import _thread
 
-        _looking.add(key)
         try:
-            _thread.start_new_thread(_look_up, (key,))
-        except OSError:
-            _looking.discard(key)
-        while key in _looking:
-            await asyncio.sleep(0.02)
-    if key not in _lookups:
+            _thread.start_new_thread(_look_up, (key, done))
+        except (OSError, MemoryError):
+            if key not in _addresses:
+                raise MemoryError("no room for the look-up's thread") from None
+            done[0] = True
+        for _ in range(50 * _LOOK_UP_S):
+            if not done[0]:
+                await asyncio.sleep(0.02)
+    if key not in _addresses:
         raise OSError("cannot look up " + host)
-    return _lookups[key]
+    return _addresses[key]
 
 
 async def connect(host: str, port: int, tls: "Any") -> "tuple[Any, Any]":

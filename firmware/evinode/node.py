@@ -55,7 +55,7 @@ class Node:
         self.slots = Slots(storage, slot, settings.update_counter)
         self.updater: "Updater | None" = None
         # A trial must show that the release can load its updater, and so must safe mode, which relies on it.
-        if self.slots.state in (wire.RECEIVING, wire.ON_TRIAL) or not kernel:
+        if self.slots.needs_updater or not kernel:
             self._load_updater()
         self.up_topic = wire.topic(settings.site, settings.asset, settings.node, wire.UP)
         self.down_topic = wire.topic(settings.site, settings.asset, settings.node, wire.DOWN)
@@ -131,12 +131,39 @@ class Node:
         interval_ms = self.settings.interval_ms
         if trial and proving:
             if not self._unwritten:
-                trial.prove(self.spool.next - 1, self._working())
+                trial.prove(self.spool.next - 1, self._working(), self.channels)
             if not trial.proof:
                 interval_ms = min(interval_ms, _TRIAL_INTERVAL_MS)
         # Keep to the schedule, unless this reading was off it.
         due = self._sample_at + interval_ms
         self._sample_at = due if now < due <= now + interval_ms else now + interval_ms
+
+    def handover(self) -> dict:
+        """What the next boot should know after a restart: see `take_over`."""
+        now = self.clock.uptime_ms()
+        return {
+            "boot": self.spool.boot,
+            "uptime_ms": now,
+            "time_ms": self.clock.time_ms(now),
+            "sample_wait_ms": self.sample_wait_ms(),
+        }
+
+    def take_over(self, handover: dict, age_ms: int, was_offline: bool) -> None:
+        """Carry on from the `handover` that the last boot left `age_ms` ago, so that readings stay dated.
+
+        A node that restarted for being offline also keeps to its schedule. If it never learnt the time,
+        it goes on with the same boot and uptime, from which the host will date its readings.
+        """
+        now, time_ms = self.clock.uptime_ms(), handover["time_ms"]
+        if was_offline:
+            if not time_ms:
+                self.spool.boot, now = handover["boot"], handover["uptime_ms"] + age_ms
+            self._sample_at = now + min(handover["sample_wait_ms"] - age_ms, self.settings.interval_ms)
+        self.clock.resume(now, time_ms + age_ms if time_ms else 0)
+
+    def has_read(self) -> bool:
+        """Whether this boot has taken a reading."""
+        return bool(self._measured)
 
     def last_number(self) -> int:
         """The number that the latest reading has, or will have once it is written."""
@@ -175,7 +202,7 @@ class Node:
         if updater and updater.running_trial and now >= updater.trial_ms:
             self.restart = True
         # Before the first reading nobody knows which sensors work.
-        elif updater and updater.complete() and (self._measured or not self.kernel):
+        elif updater and updater.complete() and (self.has_read() or not self.kernel):
             self.restart = updater.install(self._working())
             self._report_at = now
         return now

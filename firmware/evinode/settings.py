@@ -36,6 +36,8 @@ class Settings:
         self.written = int(number("written", 0, 0, 2**33))
         self.update_counter = int(number("update_counter", 0, 0, 2**32 - 1))
         self.wifi = table("wifi", ("ssid",))
+        self.ethernet = table("ethernet", ("phy", "phy_addr", "pins"))
+        self.static_ip = table("static_ip", ("address", "netmask", "gateway", "dns"))
         self.broker = table("broker", ("host", "port"))
         self.ntp_host: "str | None" = rest.pop("ntp_host", None)
         self.sensors: "list[dict]" = rest.pop("sensors", [])

@@ -5,6 +5,7 @@ from .storage import Folder, load_notes
 
 NOTES = "update.json"
 SLOTS = "slots.json"
+DOWNLOAD = "update.bin"
 
 
 class Slots:
@@ -17,10 +18,16 @@ class Slots:
         self.counter: int = max(notes.get("counter", 0), least_counter)
         # A board flashed since the last update has no use for what is left of it.
         self.state: int = notes["state"] if notes.get("counter") == self.counter else wire.NO_UPDATE
-        self.offset = 0
+        self.offset = storage.size(DOWNLOAD) if self.state == wire.RECEIVING else 0
+        # The updater takes heap, so a partial download does not load it until the host sends more.
+        self.needs_updater = self.state == wire.ON_TRIAL or 0 < self.offset >= notes["size"]
         on_trial = self.state == wire.ON_TRIAL and running == notes["slot"]
         # The loader falls back on the flashed files when those in the good slot cannot start.
         self.rescuing = not on_trial and running != self.good()
+
+    def drop_download(self) -> None:
+        self.storage.remove(DOWNLOAD)
+        self.offset = 0
 
     def good(self) -> str:
         try:

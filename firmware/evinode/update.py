@@ -7,10 +7,9 @@ from binascii import hexlify
 from hashlib import sha256
 
 from . import const, wire, wire_update
-from .slots import NOTES, SLOTS, Slots
+from .slots import DOWNLOAD, NOTES, SLOTS, Slots
 from .storage import load_notes, save_notes
 
-_DOWNLOAD = "update.bin"
 _COPY_BYTES = const(1024)
 
 
@@ -19,9 +18,7 @@ class Updater:
         self._slots = slots
         self._storage = storage = slots.storage
         self._notes = notes = load_notes(storage, NOTES)
-        if slots.state == wire.RECEIVING:
-            slots.offset = storage.size(_DOWNLOAD)
-        elif slots.state == wire.ON_TRIAL:
+        if slots.state == wire.ON_TRIAL:
             if slots.good() == notes["slot"]:
                 self._enter(wire.KEPT)
             elif slots.running != notes["slot"]:
@@ -35,15 +32,11 @@ class Updater:
 
     def _enter(self, state: int) -> None:
         if state != wire.RECEIVING and state != wire.ON_TRIAL:
-            self._discard()
+            self._slots.drop_download()
             self._notes = {}  # what is left is small enough for littlefs to store without a free block
         self._notes["counter"] = self._slots.counter
         self._notes["state"] = self._slots.state = state
         save_notes(self._storage, NOTES, self._notes)
-
-    def _discard(self) -> None:
-        self._storage.remove(_DOWNLOAD)
-        self._slots.offset = 0
 
     def receive(self, signer: wire.Signer, body: bytes) -> None:
         message = wire_update.decode_update(signer, body)
@@ -57,7 +50,7 @@ class Updater:
             return
         digest = hexlify(offer.digest).decode()
         if self._slots.state != wire.RECEIVING or digest != self._notes["digest"]:
-            self._discard()
+            self._slots.drop_download()
         self._slots.counter = offer.counter
         self._notes = {"digest": digest, "size": offer.size, "trial_s": offer.trial_s}
         try:
@@ -71,7 +64,7 @@ class Updater:
             self._slots.offset,
         ) and self._slots.state == wire.RECEIVING:
             try:
-                self._storage.append(_DOWNLOAD, chunk.data)
+                self._storage.append(DOWNLOAD, chunk.data)
                 self._slots.offset += len(chunk.data)
             except OSError:
                 self._enter(wire.NO_SPACE)
@@ -80,7 +73,7 @@ class Updater:
         return self._slots.state == wire.RECEIVING and self._slots.offset >= self._notes["size"]
 
     def install(self, working: "list[str]") -> bool:
-        """Put the complete download on trial, which needs a restart. `working` are the features to prove."""
+        """Put the complete download on trial, which needs a restart. `working` are the channels to prove."""
         good = self._slots.good()
         spare = "b" if good == "a" else "a"
         try:
@@ -95,9 +88,14 @@ class Updater:
         save_notes(self._storage, SLOTS, {"good": good, "trial": spare})
         return True
 
-    def prove(self, number: int, working: "list[str]") -> None:
-        """On trial, take note that these features have been measured and stored, up to reading `number`."""
-        self._unproven -= set(working)
+    def prove(self, number: int, working: "list[str]", channels: "tuple[str, ...]") -> None:
+        """On trial, note that the `working` channels were measured and stored, up to reading `number`.
+
+        A channel that the update has taken away needs no proof, as long as something is measured.
+        """
+        if not working and self._unproven:
+            return
+        self._unproven = {name for name in self._unproven if name in channels and name not in working}
         if not self._unproven:
             self.proof = number
 
@@ -120,15 +118,15 @@ class Updater:
 
         digest = sha256()
         for at in range(0, self._slots.offset, _COPY_BYTES):
-            digest.update(storage.read(_DOWNLOAD, at, _COPY_BYTES))
+            digest.update(storage.read(DOWNLOAD, at, _COPY_BYTES))
         if hexlify(digest.digest()).decode() != self._notes["digest"]:
             raise ValueError("wrong digest")
         entries = wire_update.decode_bundle(
-            lambda at, size: storage.read(_DOWNLOAD, at, size), self._slots.offset
+            lambda at, size: storage.read(DOWNLOAD, at, size), self._slots.offset
         )
         self._empty(spare)
         for path, offset, size in entries:
-            copy(_DOWNLOAD, offset, size, path)
+            copy(DOWNLOAD, offset, size, path)
         replaced = [entry[0].split("/")[0] for entry in entries]
         kept = [name for name in wire_update.BUNDLE_FILES if storage.size(self._slots.running + "/" + name)]
         kept += ["evinode/" + name for name in storage.names(self._slots.running + "/evinode")]

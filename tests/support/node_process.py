@@ -12,10 +12,11 @@ import paho.mqtt.client as paho
 
 from evinet.boards.firmware import LOADER, compile_firmware, native_arch
 from evinet.model import load_model
-from evinode import loader
+from evinode import loader, wire, wire_host
 from evinode.storage import Folder
 from evisim.programs import find_program
 from tests.support.node_rig import DOWN, KEY, UP, Host, settings
+from tests.support.servers import wait_until
 
 ROOT = Path(__file__).parents[2]
 GASES = {"h2": 230.0, "ch4": 41.0, "c2h6": 8.0, "c2h4": 60.0, "c2h2": 90.0}
@@ -23,10 +24,17 @@ DEMO = {"driver": "demo", "measures": list(GASES), "values": GASES, "noise": 0.1
 
 
 @cache
-def package():
-    """The firmware, compiled for whichever MicroPython the tests use."""
-    mpy = run_script([find_program("micropython"), "-c", "import sys; print(sys.implementation._mpy)"])
-    return compile_firmware(native_arch(mpy), {})
+def native():
+    """The instruction set of whichever MicroPython the tests use."""
+    return native_arch(
+        run_script([find_program("micropython"), "-c", "import sys; print(sys.implementation._mpy)"])
+    )
+
+
+@cache
+def package(arch=None):
+    """The compiled firmware."""
+    return compile_firmware(arch or native(), {})
 
 
 def settings_file(**changes):
@@ -132,3 +140,14 @@ class BrokerHost(Host):
     def __exit__(self, *_):
         self._client.disconnect()
         self._client.loop_stop()
+
+
+def updated(host, counter, files, trial_s=900):
+    """Send an update, and return how it ended."""
+    host.update = (counter, wire_host.encode_bundle(files), trial_s)
+
+    def ended():
+        health = host.health[-1] if host.health else None
+        return health and health.update_counter == counter and health.update_state > wire.ON_TRIAL and health
+
+    return wire_host.UPDATE_STATES[wait_until(ended, "the update to end").update_state]

@@ -10,12 +10,15 @@ from unittest.mock import MagicMock, call
 
 import pytest
 
+from evinet.boards.ethernet import Ethernet
 from evinode import link, loader, runtime, sensors, wire_host
 from evinode.life import Life
 from evinode.settings import Settings
+from tests.support.node_bench import Bench
 from tests.support.node_rig import settings
 
 Y2K = 946684800
+STATIC = {"dns": "10.0.0.2", "address": "10.0.0.5", "netmask": "255.255.255.0", "gateway": "10.0.0.1"}
 
 
 class Radio:
@@ -43,6 +46,9 @@ class Radio:
     def isconnected(self):
         return self.trying and self.in_range
 
+    def ifconfig(self, addresses):
+        self.calls.append(addresses)
+
     def status(self, what=None):
         return -67 if what == "rssi" else 201
 
@@ -67,16 +73,91 @@ def sleeps(monkeypatch):
 
 
 @pytest.fixture
-def board(monkeypatch, machine, sleeps):
-    """A Board whose clock counts from 2000 and stands at 5 seconds, with its radio."""
+def network(monkeypatch):
+    fake = SimpleNamespace(WLAN=Radio(), LAN=MagicMock(), PHY_LAN8720=1, PHY_W5500=102)
+    monkeypatch.setitem(sys.modules, "network", fake)
+    return fake
+
+
+@pytest.fixture
+def make_board(monkeypatch, machine, network, sleeps):
+    """Makes a Board from settings. Its clock counts from 2000 and stands at 5 seconds."""
     clock = SimpleNamespace(gmtime=lambda seconds: time.gmtime(seconds + Y2K), time=lambda: 5)
-    radio = Radio()
-    monkeypatch.setitem(sys.modules, "network", SimpleNamespace(WLAN=radio))
+    monkeypatch.setitem(sys.modules, "esp32", MagicMock())
     with monkeypatch.context() as patch:
         patch.setitem(sys.modules, "time", clock)
         module = importlib.import_module("evinode.board")
-    del sys.modules["evinode.board"]
-    return module.Board(Settings(settings(wifi={"ssid": "yard"}, ntp_host="127.0.0.1"))), radio
+    yield lambda **changes: module.Board(Settings(settings(**changes)))
+    for name in ("board", "ethernet", "heap"):
+        sys.modules.pop(f"evinode.{name}", None)
+
+
+@pytest.fixture
+def board(make_board, network):
+    return make_board(wifi={"ssid": "yard"}, ntp_host="127.0.0.1"), network.WLAN
+
+
+def test_a_static_address_is_set_before_wifi_connects(make_board, network):
+    network.WLAN.in_range = True
+    asyncio.run(make_board(wifi={"ssid": "yard"}, static_ip=STATIC).prepare(0))
+    assert network.WLAN.calls == ["on", ["10.0.0.5", "255.255.255.0", "10.0.0.1", "10.0.0.2"]]
+
+
+def test_ethernet_leaves_the_radio_off_and_waits_for_the_cable(make_board, network, machine):
+    machine.Pin.side_effect = lambda number: f"pin {number}"
+    lan = network.LAN.return_value
+    lan.isconnected.return_value, lan.status.return_value = False, 1
+    board = make_board(ethernet=Ethernet(board="olimex-esp32-poe").node_settings(), static_ip=STATIC)
+    with pytest.raises(OSError, match=r"cannot join Ethernet \(status 1\)"):
+        asyncio.run(board.prepare(0))
+    lan.isconnected.return_value = True
+    asyncio.run(board.prepare(1))
+    pins = {"mdc": "pin 23", "mdio": "pin 18", "power": "pin 12", "ref_clk": "pin 17"}
+    network.LAN.assert_called_once_with(phy_type=1, phy_addr=0, ref_clk_mode=machine.Pin.OUT, **pins)
+    lan.ifconfig.assert_called_once_with(["10.0.0.5", "255.255.255.0", "10.0.0.1", "10.0.0.2"])
+    assert (network.WLAN.calls, board.connected(), board.signal_dbm()) == ([], True, 0)
+
+
+def test_an_ethernet_controller_gets_its_spi_bus(make_board, network, machine):
+    machine.Pin.side_effect = lambda number: f"pin {number}"
+    wiring = Ethernet(phy="W5500", cs=14, int=10, sck=13, mosi=11, miso=12)
+    asyncio.run(make_board(ethernet=wiring.node_settings()).prepare(0))
+    machine.SPI.assert_called_once_with(1, sck="pin 13", mosi="pin 11", miso="pin 12")
+    network.LAN.assert_called_once_with(
+        phy_type=102, phy_addr=1, spi=machine.SPI.return_value, cs="pin 14", int="pin 10"
+    )
+    del network.PHY_W5500
+    with pytest.raises(OSError, match="no driver for W5500"):
+        asyncio.run(make_board(ethernet=wiring.node_settings()).prepare(0))
+
+
+@pytest.mark.parametrize("broker", [None, {"host": "unused", "port": 1}])
+def test_the_first_reading_of_a_networked_sensor_waits_for_the_network(tmp_path, sleeps, broker):
+    bench, joined = Bench(tmp_path, broker=broker), []
+    bench.node.kernel.check = lambda: None
+
+    async def prepare(failures):
+        joined.append(True)
+
+    def connected():
+        return bool(joined) or sum(sleeps) >= 5
+
+    class Monitor(sensors.Driver):
+        async def measure(self, channel):
+            return 9 if connected() else 1 / 0
+
+    drivers, stop = (
+        [Monitor({"measures": ["h2"]}, bench.node.channels)],
+        MagicMock(**{"wake.side_effect": EOFError}),
+    )
+    with pytest.raises(EOFError):
+        asyncio.run(
+            runtime.keep_reading(
+                bench.node, drivers, stop, print, SimpleNamespace(prepare=prepare, connected=connected)
+            )
+        )
+    bench.drain()
+    assert bench.host.decoded()[0].values[0] == 9
 
 
 def test_wifi_disconnects_first_has_a_deadline_and_cycles_the_radio(board, sleeps, monkeypatch):
@@ -108,11 +189,12 @@ def test_the_reset_cause_is_named(board, machine):
 
 def test_reconnection_backs_off_with_jitter(bench, sleeps):
     async def no_network(failures):
-        raise OSError if failures < 15 else EOFError
+        raise OSError if failures < 15 else SystemExit
 
     bench.node.settings.broker = {"host": "unused"}
-    with pytest.raises(EOFError):
-        asyncio.run(link.Link(bench.node, prepare=no_network).run())
+    board = SimpleNamespace(prepare=no_network, system_free=lambda: (90_000, 60_000))
+    with pytest.raises(SystemExit):
+        asyncio.run(link.Link(bench.node, board=board).run())
     assert all(0.5 * 2**i <= wait <= 0.75 * 2**i for i, wait in enumerate(sleeps[:8]))
     assert all(120 <= wait <= 180 for wait in sleeps[8:])
     assert len(set(sleeps[8:])) > 1
@@ -156,7 +238,7 @@ def supervise(bench, life):
             raise EOFError
 
     with pytest.raises((EOFError, runtime._Restart)) as ended:
-        asyncio.run(runtime._supervise(bench.node, life, None, feed))
+        asyncio.run(runtime._supervise(bench.node, link.Link(bench.node), life, None, feed))
     return ended.type is runtime._Restart
 
 

@@ -1,16 +1,22 @@
 """The whole node, from main.py, as a process."""
 
-import asyncio
-import errno
 import sys
 
 import pytest
 
 from evinet.boards.firmware import compile_firmware
 from evinet.model import load_model
-from evinode import link, wire, wire_host
+from evinode import wire, wire_host
 from tests.support.node_endurance import UPDATE_HEAP, endure
-from tests.support.node_process import GASES, BrokerHost, NodeProcess, package, settings_file, write_board
+from tests.support.node_process import (
+    GASES,
+    BrokerHost,
+    NodeProcess,
+    package,
+    settings_file,
+    updated,
+    write_board,
+)
 from tests.support.servers import Mosquitto, wait_until
 
 
@@ -29,17 +35,6 @@ def host(broker):
 @pytest.fixture
 def options(broker):
     return {"broker": {"host": broker.host, "port": broker.port}, "interval_s": 0.2}
-
-
-def updated(host, counter, files, trial_s=900):
-    """Send an update, and return how it ended."""
-    host.update = (counter, wire_host.encode_bundle(files), trial_s)
-
-    def ended():
-        health = host.health[-1] if host.health else None
-        return health and health.update_counter == counter and health.update_state > wire.ON_TRIAL and health
-
-    return wire_host.UPDATE_STATES[wait_until(ended, "the update to end").update_state]
 
 
 def test_readings_go_on_while_the_link_is_down_and_all_arrive_over_tls(python, tmp_path):
@@ -127,23 +122,6 @@ def check_endurance(figures, failures):
 
 def test_the_heap_stays_flat_through_link_failures_and_a_tick_wrap(tmp_path):
     check_endurance(endure(tmp_path, 1200, 2), 2)
-
-
-@pytest.mark.parametrize("error", [MemoryError(), OSError(errno.ENOMEM, "for TLS")])
-def test_a_node_short_of_memory_sends_smaller_reports_before_it_restarts(bench, monkeypatch, error):
-    batches = []
-
-    async def no_memory(failures):
-        batches.append(bench.node.batch)
-        raise error
-
-    monkeypatch.setattr(link, "jitter", lambda *_: 0)
-    bench.node.settings.broker = {"host": "unused"}
-    with pytest.raises(type(error)):
-        asyncio.run(link.Link(bench.node, prepare=no_memory).run())
-    assert batches == [32, 16, 8, 4, 2, 1]
-    bench.sample(3)
-    assert bench.drain() == 3
 
 
 @pytest.mark.soak

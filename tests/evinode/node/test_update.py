@@ -58,6 +58,35 @@ def test_every_sensor_that_worked_must_work_again(bench):
     assert state(bench) == "kept"
 
 
+def test_a_channel_that_the_update_takes_away_needs_no_proof(tmp_path):
+    bench = Bench(tmp_path, sensors=[{"measures": ["co", "moisture"]}])
+    files = {"settings.json": json.dumps(settings(sensors=[{"measures": ["co"]}])).encode()}
+    start_trial(bench, wire_host.encode_bundle(files), values=range(7))
+    bench.sample(values=(1, 2, 3, 4, 5, NAN))
+    assert state(bench) == "on trial"
+    bench.sample(values=range(6))
+    assert state(bench) == "kept"
+
+
+def test_a_model_of_other_things_is_kept_once_any_of_them_is_measured(bench):
+    start_trial(bench, wire_host.encode_bundle({"model.bin": b"speed noise"}))
+    bench.sample(values=(NAN, NAN))
+    assert state(bench) == "on trial"
+    bench.sample(values=(1, 2))
+    assert state(bench) == "kept"
+
+
+def test_a_partial_download_does_not_load_the_updater_at_boot_and_a_whole_one_is_installed(bench):
+    bench.node.receive(DOWN, bench.host.offer(1, MODEL))
+    bench.node.receive(DOWN, bench.host.chunk(1, MODEL, 0))
+    assert bench.boot().updater is None
+    bench.send_update(1, MODEL)
+    bench.boot()
+    bench.sample()
+    bench.node.tick()
+    assert bench.node.restart
+
+
 def test_one_failed_read_just_before_the_update_does_not_excuse_a_sensor(bench):
     bench.sample()
     start_trial(bench, values=[NAN] * 5)
