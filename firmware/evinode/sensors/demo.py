@@ -9,6 +9,8 @@ from evinode.sensors import Driver
 
 
 class Sensor(Driver):
-    async def measure(self, feature: str) -> float:
+    made_up = True
+
+    async def measure(self, channel: str) -> float:
         noise = self.entry["noise"]
-        return self.entry["values"][feature] * (1 + uniform(-noise, noise))
+        return self.entry["values"][channel] * (1 + uniform(-noise, noise))

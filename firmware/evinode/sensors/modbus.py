@@ -1,157 +1,137 @@
-"""A Modbus RTU device on RS-485, read one value at a time so that a bad reply costs one value.
+"""A Modbus device: which registers to ask for, and what they mean. The host has worked out the requests.
 
-{"driver": "modbus", "measures": ["h2"], "tx": 17, "rx": 16, "de": 4, "baud": 19200, "parity": 0, "stop": 1,
- "unit": 240, "function": 3, "timeout_ms": 1000, "low_word_first": true,
- "registers": {"h2": {"address": 34, "format": "f", "scale": 1, "valid": [0, 1000000], "no_data": null}}}
+{"driver": "modbus", "measures": ["h2"], "unit": 240, "function": 3, "timeout_ms": 1000,
+ "requests": [[0, 1], [34, 2], [201, 2]],    each is [first register, how many]
+ "registers": {"h2": {"address": 34, "format": "f", "valid": [0, 1000000]}},    also scale, no_data and top
+ "status": [{"address": 0, "mask": 1, "good": 0, "meaning": "stopped"}],    also the channels that it spoils
+ "low_word_first": null, "test": {"address": 201, "value": 1234567890}, "tries": 3, "pause_ms": 0}
+
+The entry's other keys are those of its line: see modbus_tcp and modbus_rtu. A line has two methods.
+`ask(entry, first, count)` returns the reply from its function code on, or raises OSError, and `release()`
+ends a reading.
 """
 
 import asyncio
 import struct
+import sys
 
-from evinode.sensors import Driver
+from evinode.sensors import Driver, Saturated
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
-_UART = 1  # on every chip, the one that neither the REPL nor the low-power core owns
-_POLL_MS = 10
-_WINDOW = 32  # bytes kept of what was heard; the longest reply that we ask for has 11
-_PROBE_REGISTERS = 3  # no value has this length
 _LEAST_FLOAT = 1e-9
 
-_uart: "Any" = None
 
-
-class Refused(OSError):
-    """The device answered with a Modbus exception."""
-
-
-def crc16(data: bytes) -> int:
-    """CRC-16/MODBUS. A frame followed by its CRC, low byte first, gives 0."""
-    crc = 0xFFFF
-    for byte in data:
-        crc ^= byte
-        for _ in range(8):
-            crc = (crc >> 1) ^ 0xA001 if crc & 1 else crc >> 1
-    return crc
-
-
-def request(unit: int, function: int, address: int, count: int) -> bytes:
-    # unit u8 | function u8 | first register u16 | registers u16 | CRC u16 (low byte first)
-    body = struct.pack(">BBHH", unit, function, address, count)
-    return body + struct.pack("<H", crc16(body))
-
-
-def find_reply(heard: bytes, unit: int, function: int, count: int) -> "bytes | None":
-    """Return the registers of the reply in `heard`, past any noise or echo, or None if there is none yet."""
-    # unit u8 | function u8 | bytes u8 | registers | CRC     or     unit u8 | function + 0x80 | code u8 | CRC
-    for start in range(len(heard) - 4):
-        if heard[start] != unit:
-            continue
-        if heard[start + 1] == function and heard[start + 2] == 2 * count:
-            frame = heard[start : start + 5 + 2 * count]
-            if len(frame) == 5 + 2 * count and crc16(frame) == 0:
-                return frame[3:-2]
-        elif heard[start + 1] == function | 0x80 and crc16(heard[start : start + 5]) == 0:
-            raise Refused("Modbus exception %d" % heard[start + 2])
-    return None
-
-
-def decode(data: bytes, register: "dict[str, Any]", low_word_first: bool) -> float:
-    if low_word_first:
-        data = data[2:] + data[:2]
-    raw = struct.unpack(">" + register["format"], data)[0]
-    if raw != raw or raw == register["no_data"]:
-        raise ValueError("the device has no data")
-    value = raw * register["scale"]
-    # With its words swapped, a round number becomes a minute one, which would pass for clean oil.
-    if not register["valid"][0] <= value <= register["valid"][1] or 0 < abs(raw) < _LEAST_FLOAT:
-        raise ValueError("%g is not a valid value; check the address and word_order" % value)
-    return value
+def register_count(register: "dict[str, Any]") -> int:
+    return 1 if register["format"] in "hH" else 2
 
 
 class Sensor(Driver):
-    _in_step = True  # no earlier request can still be answered
-    _asked = _given_up = False  # in this reading
+    _replies: "Any" = None  # for each request of this reading: its registers, or a str that says why not
+    _answering = True  # in the latest reading
 
     def start(self) -> None:
-        from machine import Pin
-
-        self._de = None if self.entry["de"] is None else Pin(self.entry["de"], Pin.OUT, value=0)
+        entry = self.entry
+        if "requests" not in entry:  # version 1 settings
+            entry["requests"] = [
+                (each["address"], register_count(each)) for each in entry["registers"].values()
+            ]
+        name = "modbus_tcp" if "host" in entry else "modbus_rtu"
+        if sys.implementation.name != "micropython" and "tx" not in entry:
+            name = "modbus_host"
+        self._line = __import__("evinode.sensors." + name, None, None, ["Line"]).Line()
 
     async def read(self, values: "Any") -> None:
-        self._asked = self._given_up = False
+        self._replies = None
         await super().read(values)
 
-    async def measure(self, feature: str) -> float:
-        register = self.entry["registers"][feature]
-        if not self._in_step:
-            await self._get_in_step(register["address"])
-        self._in_step, self._asked = False, True
-        data = await self._ask(register["address"], struct.calcsize(">" + register["format"]) // 2)
-        self._in_step = True
-        return decode(data, register, self.entry["low_word_first"])
+    async def measure(self, channel: str) -> float:
+        if self._replies is None:
+            await self._fetch()
+        for status in self.entry.get("status", ()):
+            if channel in status.get("channels", (channel,)):
+                bits = struct.unpack(">H", self.raw(status["address"], 1))[0] & status["mask"]
+                if bits != status["good"]:
+                    raise ValueError("the device reports: " + status["meaning"])
+        register = self.entry["registers"][channel]
+        data = self.raw(register["address"], register_count(register))
+        if len(data) == 4 and self.low_word_first():
+            data = data[2:] + data[:2]
+        number = struct.unpack(">" + register["format"], data)[0]
+        if number != number or number == register.get("no_data"):
+            raise ValueError("the device has no data")
+        value = number * register.get("scale", 1)
+        # With its words swapped, a round number becomes a minute one, which would pass for clean oil.
+        if not register["valid"][0] <= value <= register["valid"][1] or 0 < abs(number) < _LEAST_FLOAT:
+            raise ValueError("%g is not a valid value; check the register and word_order" % value)
+        if "top" in register and value >= register["top"]:
+            raise Saturated(value)
+        return value
 
-    async def _get_in_step(self, address: int) -> None:
-        """Make sure that a late reply cannot pass for the next value.
+    def raw(self, address: int, count: int) -> bytes:
+        """The registers as the latest reading got them. Raises OSError if it did not."""
+        for (first, length), reply in zip(self.entry["requests"], self._replies):
+            if first <= address <= first + length - count:
+                if isinstance(reply, str):
+                    raise OSError(reply)
+                return reply[2 * (address - first) : 2 * (address - first + count)]
+        raise OSError("not asked for")
 
-        A reply does not say which registers it holds. But a device answers in order, so once it has
-        answered a request of another length, nothing older is on its way.
-        """
-        if self._given_up:
-            raise OSError("no reply")
+    def low_word_first(self) -> bool:
+        """As the test register shows it. The settings decide only where there is none to read."""
+        given, test = self.entry["low_word_first"], self.entry.get("test")
+        if not test:
+            return given
         try:
-            await self._ask(address, _PROBE_REGISTERS)
-        except Refused:
-            pass
+            data = self.raw(test["address"], 2)
         except OSError:
-            # The next reading starts afresh, or a device that ignores such requests would be lost for good.
-            if self._asked:
-                self._given_up = True
+            if given is None:
                 raise
+            return given
+        expected = struct.pack(">I", test["value"])
+        if data not in (expected, expected[2:] + expected[:2]):
+            raise ValueError("test register %d is wrong; check the unit and the profile" % test["address"])
+        return data != expected
 
-    async def _ask(self, address: int, count: int) -> bytes:
-        entry = self.entry
-        uart = _open_uart(entry)
-        # The line must rest for 3.5 characters of 11 bits between frames.
-        await asyncio.sleep(max(0.002, 39 / entry["baud"]))
-        if uart.any():
-            uart.read(uart.any())
-        frame = request(entry["unit"], entry["function"], address, count)
-        if self._de:
-            self._de.on()
+    async def _fetch(self) -> None:
+        """Make every request. A device that stops answering is not asked for the rest."""
+        replies: "list[bytes | str]" = []
         try:
-            uart.write(frame)
-            uart.flush()  # on the ESP32, returns once the last stop bit is out
+            for first, count in self.entry["requests"]:
+                replies.append(await self._ask(first, count))
+        except OSError as error:
+            self._answering = False
+            replies += [str(error)] * (len(self.entry["requests"]) - len(replies))
         finally:
-            if self._de:
-                self._de.off()
-        heard = b""
-        # Counting polls, not time: a TLS handshake that holds the processor must not use up the wait.
-        for _ in range(entry["timeout_ms"] // _POLL_MS):
-            await asyncio.sleep(_POLL_MS / 1000)
-            if uart.any():
-                heard = heard[-_WINDOW:] + uart.read(uart.any())
-                data = find_reply(heard, entry["unit"], entry["function"], count)
-                if data is not None:
-                    return data
-        raise OSError("short reply or bad CRC" if heard else "no reply")
+            await self._line.release()
+        self._replies = replies
 
-
-def _open_uart(entry: "dict[str, Any]") -> "Any":
-    """All devices share one bus, and the host has checked that their line settings agree."""
-    global _uart
-    if _uart is None:
-        from machine import UART
-
-        _uart = UART(
-            _UART,
-            entry["baud"],
-            bits=8,
-            parity=entry["parity"],
-            stop=entry["stop"],
-            tx=entry["tx"],
-            rx=entry["rx"],
+    async def _ask(self, first: int, count: int) -> "bytes | str":
+        entry = self.entry
+        # A dead device is asked once in each reading, so that it takes little from others on its line.
+        tries = entry.get("tries", 3)
+        for left in range(tries - 1 if self._answering else 0, -1, -1):
+            if entry.get("pause_ms"):
+                await asyncio.sleep(entry["pause_ms"] / 1000)
+            try:
+                reply = await self._line.ask(entry, first, count)
+                code = reply[1] if reply[0] & 0x80 else 0
+                if code in (10, 11):  # how a gateway says that it heard nothing
+                    raise OSError("the gateway gets no reply from unit %d; check the unit" % entry["unit"])
+            except OSError:
+                if not left:
+                    raise
+                continue
+            self._answering = True
+            if not code:
+                return reply[2:]
+            if code < 4:  # 1 to 3 blame the request, so it would be refused again; the rest may pass
+                break
+        return "unit %d refuses registers %d to %d (Modbus exception %d); check the unit and the map" % (
+            entry["unit"],
+            first,
+            first + count - 1,
+            code,
         )
-    return _uart

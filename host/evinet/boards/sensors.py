@@ -1,124 +1,37 @@
-"""Sensors as users describe them, checked against the chip and the model and turned into a node's entries."""
+"""Sensors as users describe them, checked against each other and the chip, and made a node's entries."""
 
-import json
 import re
-from collections.abc import Iterable, Sequence
+import shlex
+import tomllib
+from collections.abc import Mapping, Sequence
 from itertools import pairwise
 from pathlib import Path
-from typing import Annotated, Any, ClassVar, Literal, Self, get_args
+from typing import Annotated, Any, ClassVar, Literal, Self
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, JsonValue, model_validator
+from pydantic import Discriminator, Field, JsonValue, Tag, model_validator
 
+from evinet.boards import profiles
 from evinet.boards.chips import Chip, Use
+from evinet.boards.modbus import Modbus
+from evinet.boards.sections import Entry, Names, Pair, Pin, SensorSection, channel_name, channel_names
+from evinet.channels import channel
 from evinet.errors import EvinetError
-from evinet.gas import GASES, MAX_PPM
-from evinode.sensors import FLOAT32_MAX
+from evinode import wire
+from evinode.sensors.analog import interpolate
 
-Entry = dict[str, Any]
-Pair = tuple[float, float]
-Lower = BeforeValidator(lambda value: value.lower() if isinstance(value, str) else value)
-Listed = BeforeValidator(lambda value: [value] if isinstance(value, str) else value)
-Pin = Annotated[int, Field(strict=True)]
-
-_FORMATS = {"float32": "f", "int32": "i", "uint32": "I", "int16": "h", "uint16": "H"}
 _HEALTHY_PPM = {"h2": 12.0, "ch4": 6.0, "c2h6": 5.0, "c2h4": 2.0, "c2h2": 0.0}
-# Vaisala OPT100, user guide M211858EN.
-_OPT100_REGISTERS = {"ch4": 0x14, "c2h2": 0x16, "c2h4": 0x18, "c2h6": 0x1A, "h2": 0x22}
 
 
-class Section(BaseModel):
-    """A table of the settings. A misspelt key is an error, and no value shows in an error's text."""
-
-    model_config = ConfigDict(extra="forbid", allow_inf_nan=False, hide_input_in_errors=True)
-
-
-class _Sensor(Section):
-    def pins(self) -> dict[str, tuple[int, Use]]:
-        return {}
-
-    def check(self, chip: Chip) -> None:
-        for pin, use in self.pins().values():
-            chip.check_pin(pin, use)
-
-    def entry(self, features: Sequence[str]) -> Entry:
-        """What the node's driver is given: see the modules of `evinode.sensors`."""
-        raise NotImplementedError
-
-
-class Register(Section):
-    address: int = Field(ge=0, le=0xFFFE)
-    type: Annotated[Literal["float32", "int32", "uint32", "int16", "uint16"], Lower] = "float32"
-    scale: float = Field(default=1, gt=0)
-    valid: Pair | None = None
-    no_data: int | float | None = None
-
-    @model_validator(mode="before")
-    @classmethod
-    def _address_alone(cls, value: object) -> object:
-        return {"address": value} if isinstance(value, int) else value
-
-    def entry(self, feature: str) -> Entry:
-        usual = (0, MAX_PPM) if feature in GASES else (-FLOAT32_MAX, FLOAT32_MAX)
-        low, high = self.valid or usual
-        if low >= high:
-            raise EvinetError(f"valid = [{low:g}, {high:g}] must rise")
-        entry = {"address": self.address, "format": _FORMATS[self.type], "scale": self.scale}
-        return entry | {"valid": [low, high], "no_data": self.no_data}
-
-
-class Modbus(_Sensor):
-    type: Literal["modbus"]
-    tx: Pin
-    rx: Pin
-    de: Pin | None = None
-    unit: int = Field(ge=1, le=247)
-    registers: dict[str, Register] = Field(min_length=1)
-    baud: int = Field(19200, ge=1200, le=921600)
-    parity: Annotated[Literal["none", "even", "odd"], Lower] = "even"
-    stop_bits: Literal[1, 2] = 1
-    function: Literal[3, 4] = 3
-    word_order: Annotated[Literal["high_first", "low_first"], Lower] = "high_first"
-    timeout_ms: int = Field(1000, ge=50, le=3000)
-
-    def pins(self) -> dict[str, tuple[int, Use]]:
-        pins = {"tx": (self.tx, Use.OUTPUT), "rx": (self.rx, Use.INPUT)}
-        return pins if self.de is None else pins | {"de": (self.de, Use.OUTPUT)}
-
-    def line(self) -> Entry:
-        parity = {"none": None, "even": 0, "odd": 1}[self.parity]
-        return self.model_dump(include={"tx", "rx", "de", "baud"}) | {
-            "parity": parity,
-            "stop": self.stop_bits,
-        }
-
-    def entry(self, features: Sequence[str]) -> Entry:
-        names = _features(self.registers, features)
-        return {
-            "driver": "modbus",
-            "measures": names,
-            **self.line(),
-            **self.model_dump(include={"unit", "function", "timeout_ms"}),
-            "low_word_first": self.word_order == "low_first",
-            "registers": {n: r.entry(n) for n, r in zip(names, self.registers.values(), strict=True)},
-        }
-
-
-class Opt100(Modbus):
-    type: Literal["opt100"]  # type: ignore[assignment]
-    unit: int = Field(240, ge=1, le=247)
-    registers: dict[str, Register] = {gas: Register(address=at) for gas, at in _OPT100_REGISTERS.items()}
-    word_order: Annotated[Literal["high_first", "low_first"], Lower] = "low_first"
-
-
-class _Analog(_Sensor):
-    unit: ClassVar[str]
-    remedy: ClassVar[str]
+class _Analog(SensorSection):
+    unit: ClassVar[str]  # of the signal
+    remedy: ClassVar[str]  # the key that brings the signal into the converter's range
 
     measures: str
     pin: Pin
     calibration: list[Pair] = Field(min_length=2, max_length=16)  # (signal, value)
     fail_below: float
     fail_above: float
+    top: float | None = None  # of the range, in the channel's unit
 
     @model_validator(mode="after")
     def _in_order(self) -> Self:
@@ -137,6 +50,9 @@ class _Analog(_Sensor):
 
     def millivolts(self, signal: float) -> float:
         raise NotImplementedError
+
+    def usual_top(self) -> float:
+        return max(value for _, value in self.calibration)
 
     def pins(self) -> dict[str, tuple[int, Use]]:
         return {"pin": (self.pin, Use.ANALOG)}
@@ -157,14 +73,15 @@ class _Analog(_Sensor):
             )
 
     def entry(self, features: Sequence[str]) -> Entry:
-        [name] = _features([self.measures], features)
+        name = channel_name(self.measures, features)
         return {
             "driver": "analog",
             "measures": [name],
             "pin": self.pin,
             "fail_mv": self.fail_mv,
             "points": [[self.millivolts(signal), value] for signal, value in self.calibration],
-            "floor": 0 if name in GASES else None,
+            "floor": 0 if channel(name).low == 0 else None,
+            "top": self.usual_top() if self.top is None else self.top,
         }
 
 
@@ -182,6 +99,11 @@ class Current(_Analog):
     def millivolts(self, signal: float) -> float:
         return round(signal * self.shunt_ohms, 3)
 
+    def usual_top(self) -> float:
+        """A loop's range is 4 to 20 mA, even where the calibration's points cover only a part of it."""
+        points = [list(point) for point in self.calibration]
+        return max(interpolate(points, 4), interpolate(points, 20))
+
 
 class Voltage(_Analog):
     """A voltage behind a divider. No standard gives its failure limits, so the user does."""
@@ -196,66 +118,110 @@ class Voltage(_Analog):
         return round(signal * 1000 / self.divider, 3)
 
 
-class Demo(_Sensor):
+class Demo(SensorSection):
     type: Literal["demo"]
     values: dict[str, float] | None = Field(None, min_length=1)
     noise: float = Field(0.05, ge=0, le=1)
 
     def entry(self, features: Sequence[str]) -> Entry:
         given = self.values or {name: _HEALTHY_PPM.get(name, 1.0) for name in features}
-        names = _features(given, features)
+        names = channel_names(given, features)
         values = dict(zip(names, given.values(), strict=True))
         return {"driver": "demo", "measures": names, "values": values, "noise": self.noise}
 
 
-class Custom(_Sensor):
+class Custom(SensorSection):
     """The user's own driver, which is compiled and copied beside the built-in ones."""
 
     type: Literal["custom"]
     file: Path
-    measures: Annotated[list[str], Listed] = Field(min_length=1)
-    options: dict[str, JsonValue] = {}
+    measures: Names
+    options: dict[str, JsonValue] = Field({})
 
     @property
     def module(self) -> str:
         return "user_" + re.sub(r"[^a-z0-9]", "_", self.file.stem.lower())
 
     def entry(self, features: Sequence[str]) -> Entry:
-        return self.options | {"driver": self.module, "measures": _features(self.measures, features)}
+        return self.options | {"driver": self.module, "measures": channel_names(self.measures, features)}
 
 
-Sensor = Annotated[Modbus | Opt100 | Current | Voltage | Demo | Custom, Field(discriminator="type")]
-KINDS: dict[str, type[Section]] = {kind.__name__.lower(): kind for kind in get_args(get_args(Sensor)[0])}
+TYPES: dict[str, type[SensorSection]] = {
+    **dict.fromkeys(["modbus", *profiles.BUILT_IN], Modbus),
+    "current": Current,
+    "voltage": Voltage,
+    "demo": Demo,
+    "custom": Custom,
+}
 
 
-def _features(names: Iterable[str], features: Sequence[str]) -> list[str]:
-    """Spell `names` as the model does."""
-    known = {feature.casefold(): feature for feature in features} | {feature: feature for feature in features}
+def _class_name(table: Any) -> str | None:
+    written = table.get("type") if isinstance(table, dict) else getattr(table, "type", None)
+    return TYPES[written].__name__ if isinstance(written, str) and written in TYPES else None
+
+
+Sensor = Annotated[
+    Annotated[Modbus, Tag("Modbus")]
+    | Annotated[Current, Tag("Current")]
+    | Annotated[Voltage, Tag("Voltage")]
+    | Annotated[Demo, Tag("Demo")]
+    | Annotated[Custom, Tag("Custom")],
+    Discriminator(_class_name),
+]
+
+
+def parse_sensor(text: str) -> dict[str, Any]:
+    """Read `TYPE key=value ...`, the option's form of a [[sensors]] table. Keys may be dotted, as in TOML."""
     try:
-        return [known.get(name) or known[name.casefold()] for name in names]
-    except KeyError as error:
-        unknown = json.dumps(error.args[0], ensure_ascii=False)
-        raise EvinetError(f"the model does not know {unknown}; use one of {', '.join(features)}") from None
+        sensor_type, *pairs = shlex.split(text)
+        values = dict(pair.split("=", 1) for pair in pairs)
+    except ValueError:
+        raise EvinetError(
+            f"the sensor {text!r} must be like 'opt100 tx=25 rx=26', with no space in a value"
+        ) from None
+    sensor: dict[str, Any] = {"type": sensor_type}
+    for key, value in values.items():
+        *parents, last = key.split(".")
+        table = sensor
+        for parent in parents:
+            table = table.setdefault(parent, {})
+            if not isinstance(table, dict):
+                raise EvinetError(f"{key} clashes with {parent}=; write each as a key of its own, like {key}")
+        if isinstance(table.get(last), dict):
+            raise EvinetError(f"{key}= would replace the keys under it; write each as a key of its own")
+        try:
+            table[last] = tomllib.loads(f"value = {value}")["value"]
+        except (tomllib.TOMLDecodeError, RecursionError):
+            table[last] = value
+    return sensor
 
 
-def node_entries(sensors: Sequence[Sensor], chip: Chip | None, features: Sequence[str]) -> list[Entry]:
+def node_entries(
+    sensors: Sequence[Sensor],
+    chip: Chip | None,
+    features: Sequence[str],
+    *,
+    on_computer: bool = False,
+    other_pins: Mapping[int, str] | None = None,
+) -> list[Entry]:
     """Check the sensors, alone and against each other, and return the node's `sensors` setting.
 
-    Without a chip, whatever depends on it goes unchecked.
+    Without a chip, whatever depends on it goes unchecked. `other_pins` says what else has which pin.
     """
     entries = []
-    taken: dict[str, str] = {}
-    bus = next((sensor for sensor in sensors if isinstance(sensor, Modbus)), None)
+    owners = {f"GPIO {pin}": owner for pin, owner in (other_pins or {}).items()}
+    on_bus = [sensor for sensor in sensors if isinstance(sensor, Modbus) and sensor.pins()]
 
     def take(what: str, owner: str, advice: str) -> None:
-        if what in taken:
-            raise EvinetError(f"{what} is already taken by {taken[what]}; {advice}")
-        taken[what] = owner
+        if what in owners:
+            raise EvinetError(f"{what} is already taken by {owners[what]}; {advice}")
+        owners[what] = owner
 
     for number, sensor in enumerate(sensors, 1):
         try:
-            if isinstance(sensor, Modbus) and bus and sensor is not bus:
-                if sensor.line() != bus.line():
+            _check_place(sensor, on_computer)
+            if isinstance(sensor, Modbus) and sensor.pins() and sensor is not on_bus[0]:
+                if sensor.line() != on_bus[0].line():
                     raise EvinetError(
                         "a node has one Modbus line; give all the same pins, baud, parity and stop_bits"
                     )
@@ -266,7 +232,28 @@ def node_entries(sensors: Sequence[Sensor], chip: Chip | None, features: Sequenc
                 sensor.check(chip)
             entries.append(sensor.entry(features))
             for name in entries[-1]["measures"]:
-                take(name, f"sensor {number}", "put a second sensor for it on a second node")
+                take(name, f"sensor {number}", "leave it out of one's measures, or use a second node")
         except EvinetError as error:
             raise EvinetError(f"sensor {number} ({sensor.type}): {error}") from None
+    channels = node_channels(entries, features)
+    if len(channels) > wire.MAX_VALUES:
+        raise EvinetError(
+            f"a node has at most {wire.MAX_VALUES} channels, its model's included, not {len(channels)}"
+        )
+    if len("\n".join(channels).encode()) > wire.MAX_CHANNEL_NAMES:
+        raise EvinetError(f"the channels' names take over {wire.MAX_CHANNEL_NAMES} bytes; shorten them")
     return entries
+
+
+def node_channels(entries: Sequence[Entry], features: Sequence[str]) -> list[str]:
+    """A node's channels in the order of its values: the model's, then the others that it measures."""
+    return list(dict.fromkeys([*features, *(name for entry in entries for name in entry["measures"])]))
+
+
+def _check_place(sensor: Sensor, on_computer: bool) -> None:
+    if on_computer and isinstance(sensor, Modbus) and sensor.pins():
+        raise EvinetError("a computer has no pins; give address for Modbus TCP, or port for a serial port")
+    if on_computer and (sensor.pins() or isinstance(sensor, Custom)):
+        raise EvinetError("this type needs a board; a computer reads Modbus devices")
+    if not on_computer and isinstance(sensor, Modbus) and sensor.port:
+        raise EvinetError("port is a computer's; on a board give the pins tx and rx, or an address")

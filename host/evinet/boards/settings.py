@@ -3,24 +3,26 @@
 import json
 import os
 import re
-import shlex
-import ssl
-import tomllib
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 from pydantic import Field, SecretStr, ValidationError, field_validator, model_validator
 
+from evinet.boards import profiles
+from evinet.boards.authority import read_authority
 from evinet.boards.chips import Chip, chip_named
-from evinet.boards.sensors import KINDS, Custom, Register, Section, Sensor, node_entries
+from evinet.boards.modbus import Register, Status, WordOrderTest
+from evinet.boards.sections import Entry, Section
+from evinet.boards.sensors import TYPES, Custom, Sensor, node_entries
+from evinet.boards.toml_files import VERSION, read_toml
 from evinet.errors import EvinetError
 from evinet.mqtt.client import Endpoint
+from evinet.site.certificates import own_authority
 from evinet.site.folder import Credentials
+from evinet.site.names import check_name
 
-VERSION = 1
-MAX_FILE_BYTES = 65536
-MAX_CA_BYTES = 8192
+S = TypeVar("S", bound=Section)
 
 
 class Wifi(Section):
@@ -52,7 +54,10 @@ class Broker(Section):
     def _complete(self) -> Self:
         endpoint = self.endpoint
         if self.ca is None and (endpoint.tls or endpoint.port == 8883):
-            raise ValueError("this address is for TLS, and a node trusts no authority until you give it `ca`")
+            raise ValueError(
+                "this address is for TLS, and a node trusts no authority until you give it `ca`, "
+                "or run `evinet serve --tls` once"
+            )
         if self.username and self.password is None:
             raise ValueError("a username needs a password")
         return self
@@ -62,14 +67,32 @@ class Broker(Section):
         return Endpoint.parse(self.address.strip(), ca=self.ca)
 
 
-class Settings(Section):
+class _Sampling(Section):
+    """What a node needs wherever it runs."""
+
+    interval_s: float = Field(3600, strict=True, ge=1, le=86400)
+    sensors: list[Sensor] = Field([], max_length=16)
+
+    def _timing(self) -> dict[str, float]:
+        # A reading is sent once it is written, and the host calls a node silent after three intervals.
+        return {"interval_s": self.interval_s, "write_gap_s": min(10, 1.5 * self.interval_s)}
+
+
+class PolledNode(_Sampling):
+    """One [[nodes]] table of a plant file: a node that runs on a computer."""
+
+    node: str
+    asset: str = Field(min_length=1)
+
+
+class Settings(_Sampling):
+    """The settings of a node on a board."""
+
     version: int = VERSION
     chip: str | None = None
-    interval_s: float = Field(3600, strict=True, ge=1, le=86400)
     ntp_host: str | None = Field(None, pattern=r"^[A-Za-z0-9.-]{1,253}$")
     wifi: Wifi | None = None
     broker: Broker | None = None
-    sensors: list[Sensor] = Field([], max_length=16)
 
     def missing(self) -> list[str]:
         """What a node still needs before it can report, each with the option that gives it."""
@@ -90,14 +113,17 @@ class Settings(Section):
                 raise EvinetError(f"{sensor.file} and {drivers[sensor.module]} need names that differ more")
         return drivers
 
+    def entries(self, features: Sequence[str], chip: Chip | None = None) -> list[Entry]:
+        return node_entries(self.sensors, chip, features)
+
     def check(self, features: Sequence[str], chip: Chip | None = None) -> None:
         """Refuse what would not work with this model and, if it is known yet, on this chip."""
         meant = chip_named(self.chip) if self.chip else None
         if chip and meant and chip != meant:
             raise EvinetError(f"the settings are for the {meant.title}, and this is an {chip.title}")
-        node_entries(self.sensors, chip or meant, features)
+        self.entries(features, chip or meant)
         if self.broker and self.broker.ca:
-            read_ca(self.broker.ca)
+            read_authority(self.broker.ca)
 
     def node_files(
         self, identity: Mapping[str, object], login: Credentials, features: Sequence[str]
@@ -117,122 +143,130 @@ class Settings(Section):
         content = {
             "version": 1,
             **identity,
-            "interval_s": self.interval_s,
-            # A reading is sent once it is written, and the host calls a node silent after three intervals.
-            "write_gap_s": min(10, 1.5 * self.interval_s),
+            **self._timing(),
             "ntp_host": self.ntp_host,
             "wifi": wifi,
             "broker": broker,
-            "sensors": node_entries(self.sensors, None, features),
+            "sensors": self.entries(features),
         }
         # MicroPython's json does not join the surrogate pairs that ASCII escapes would need.
         files = {"settings.json": json.dumps(content, ensure_ascii=False).encode()}
         if self.broker and self.broker.ca:
-            files["ca.pem"] = read_ca(self.broker.ca)
+            files["ca.pem"] = read_authority(self.broker.ca)
         return files
 
 
-def read_ca(path: Path) -> bytes:
-    """Return the certificates in a PEM file, and nothing else that it holds: it may hold a private key."""
-    text = _read(path, "ascii", errors="ignore").replace("\r", "")
-    found = re.findall(r"-----BEGIN CERTIFICATE-----[\w+/=\s]+-----END CERTIFICATE-----", text)
-    pem = "".join(certificate + "\n" for certificate in found)
-    try:
-        ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT).load_verify_locations(cadata=pem)
-    except (ssl.SSLError, ValueError):
-        raise EvinetError(f"{path} holds no PEM certificate; give the one that signed the broker's") from None
-    if len(pem) > MAX_CA_BYTES:
-        raise EvinetError(
-            f"{path} holds over {MAX_CA_BYTES} bytes of certificates; keep only the broker's authority"
-        )
-    return pem.encode()
-
-
 def load_settings(
-    path: Path | None = None, options: Mapping[str, Any] | None = None, wifi_password: str | None = None
+    path: Path | None = None,
+    options: Mapping[str, Any] | None = None,
+    wifi_password: str | None = None,
+    site: Path | None = None,
 ) -> Settings:
     """Read a TOML file, then apply `options`: values by dotted key, of which None is "not given".
 
-    `wifi_password` may come from the environment, so it counts only where a network is named.
+    `wifi_password` may come from the environment, so it counts only where a network is named. If `site` has
+    an authority of its own, a node trusts that one unless the settings point elsewhere.
     """
-    data = _read_toml(path) if path else {}
+    data = _with_paths_from(path.parent, read_toml(path)) if path else {}
     for key, value in (options or {}).items():
         section, _, name = key.rpartition(".")
         if value is not None and isinstance(table := data.setdefault(section, {}) if section else data, dict):
             table[name] = value
     if wifi_password is not None and isinstance(data.get("wifi"), dict):
         data["wifi"]["password"] = wifi_password
+    if site and (authority := own_authority(site)) and _may_be_the_sites_tls(data.get("broker")):
+        data["broker"]["ca"] = authority
+    return _validate(Settings, data, str(path or "settings"))
+
+
+def polled_settings(table: Mapping[str, Any], features: Sequence[str], folder: Path) -> dict[str, Any]:
+    """Check one [[nodes]] table of a plant file in `folder`, and return the firmware's settings for it.
+
+    `features` are those of its asset's model. The caller adds "site", and puts the id in "asset".
+    """
+    source = f"node {table['node']}" if isinstance(table.get("node"), str) else "a node"
+    node = _validate(PolledNode, _with_paths_from(folder, table), source)
     try:
-        return Settings.model_validate(data)
-    except ValidationError as error:
-        raise EvinetError(f"{path or 'settings'}: {_explain(error)}") from None
+        check_name("node", node.node)
+        if not node.sensors:
+            raise EvinetError("it has no sensor; add one under [[nodes.sensors]]")
+        entries = node_entries(node.sensors, None, features, on_computer=True)
+    except EvinetError as error:
+        raise EvinetError(f"{source}: {error}") from None
+    return {"version": 1, "node": node.node, "asset": node.asset, **node._timing(), "sensors": entries}
 
 
-def parse_sensor(text: str) -> dict[str, Any]:
-    """Read `TYPE key=value ...`, the option's form of a [[sensors]] table."""
-    try:
-        kind, *pairs = shlex.split(text)
-        values = dict(pair.split("=", 1) for pair in pairs)
-    except ValueError:
-        raise EvinetError(
-            f"--sensor {text!r} must be like 'opt100 tx=25 rx=26', with no space in a value"
-        ) from None
-    sensor: dict[str, Any] = {"type": kind}
-    for key, value in values.items():
-        try:
-            sensor[key] = tomllib.loads(f"value = {value}")["value"]
-        except (tomllib.TOMLDecodeError, RecursionError):
-            sensor[key] = value
-    return sensor
+def _may_be_the_sites_tls(broker: object) -> bool:
+    """Not with an authority or a login of its own, nor at an address that says plain MQTT."""
+    if not isinstance(broker, dict) or "ca" in broker or not isinstance(broker.get("address"), str):
+        return False
+    address = broker["address"].strip().removesuffix("/")
+    plain = address.startswith("mqtt://") or address.endswith(":1883")
+    return "username" not in broker and (address.startswith("mqtts://") or not plain)
 
 
-def _read(path: Path, encoding: str, errors: str = "strict") -> str:
-    with path.open("rb") as file:
-        content = file.read(MAX_FILE_BYTES + 1)
-    if len(content) > MAX_FILE_BYTES:
-        raise EvinetError(f"{path} is over {MAX_FILE_BYTES} bytes, too large for a node")
-    return content.decode(encoding, errors)
+def _with_paths_from(folder: Path, data: Mapping[str, Any]) -> dict[str, Any]:
+    """A file that the settings name lies beside them, wherever the command is run."""
 
+    def located(table: Any, *keys: str) -> Any:
+        if not isinstance(table, dict):
+            return table
+        named = [key for key in keys if isinstance(table.get(key), str)]
+        return table | {
+            key: folder / os.path.expanduser(table[key])
+            for key in named
+            if not (key == "profile" and table[key] in profiles.BUILT_IN)
+        }
 
-def _read_toml(path: Path) -> dict[str, Any]:
-    try:
-        data = tomllib.loads(_read(path, "utf-8-sig"))
-    except UnicodeDecodeError:
-        raise EvinetError(f"{path} is not UTF-8 text; save it as UTF-8") from None
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
-        raise EvinetError(
-            f"{path} is not valid TOML: {error}; each line is like key = 1 or key = 'text'"
-        ) from None
-    if str(data.get("version", VERSION)) != str(VERSION):
-        raise EvinetError(f"{path} has version {data['version']!r}; this evinet reads version {VERSION}")
-    # A file that the settings name lies beside them, wherever the command is run.
-    sensors = data["sensors"] if isinstance(data.get("sensors"), list) else []
-    for table, key in [(data.get("broker"), "ca"), *((sensor, "file") for sensor in sensors)]:
-        if isinstance(table, dict) and isinstance(table.get(key), str):
-            table[key] = path.parent / os.path.expanduser(table[key])
+    data = dict(data)
+    if "broker" in data:
+        data["broker"] = located(data["broker"], "ca")
+    if isinstance(data.get("sensors"), list):
+        data["sensors"] = [located(sensor, "file", "profile") for sensor in data["sensors"]]
     return data
 
 
-def _explain(error: ValidationError) -> str:
+def _validate(section: type[S], data: dict[str, Any], source: str) -> S:
+    try:
+        return section.model_validate(data)
+    except ValidationError as error:
+        raise EvinetError(f"{source}: {_explain(error, section, data)}") from None
+
+
+_INNER_TABLES: dict[str, type[Section]] = {
+    "wifi": Wifi,
+    "broker": Broker,
+    "registers": Register,
+    "status": Status,
+    "word_order_test": WordOrderTest,
+}
+
+
+def _explain(error: ValidationError, table: type[Section], data: dict[str, Any]) -> str:
     """The first mistake, by its key. A misspelt key goes first, for it also causes a missing one."""
     problem = min(error.errors(), key=lambda problem: problem["type"] != "extra_forbidden")
     keys, where = list(problem["loc"]), ""
-    if keys[:1] == ["sensors"] and len(keys) > 1:
-        where = f"sensor {int(keys[1]) + 1}" + "".join(f" ({kind})" for kind in keys[2:3]) + ": "
-        keys = keys[3:]
-    key = ".".join(map(str, keys))
-    kinds = ", ".join(KINDS)
-    tables: dict[str, type[Section]] = {"wifi": Wifi, "broker": Broker, **KINDS}
-    path = problem["loc"][:-1]
-    table = Register if "registers" in path else tables.get(str(path[-1]) if path else "", Settings)
+    if keys == ["sensors"] and problem["type"] == "list_type":
+        heading = "nodes.sensors" if table is PolledNode else "sensors"
+        return f"write each sensor under [[{heading}]], in double brackets"
+    if keys[:1] == ["sensors"] and len(keys) > 1:  # then come its index, its class and its own keys
+        index = int(keys[1])
+        if len(keys) == 2:
+            return f"sensor {index + 1}: type must be one of {', '.join(TYPES)}"
+        sensor = data["sensors"][index]
+        profile = f", profile {sensor['profile']}" if "profile" in sensor else ""
+        where, table, keys = (
+            f"sensor {index + 1} ({sensor['type']}{profile}): ",
+            TYPES[sensor["type"]],
+            keys[3:],
+        )
+    if len(keys) > 1:
+        table = _INNER_TABLES.get(str(keys[0]), table)
+    key = ".".join(str(part + 1 if isinstance(part, int) else part) for part in keys)
     plain = {
         "extra_forbidden": f"{key} is not a setting; use {', '.join(table.model_fields)}",
         "missing": f"{key} is missing",
         "string_type": f"{key} must be text in quotes",
-        "union_tag_invalid": f"type must be one of {kinds}",
-        "union_tag_not_found": f"type is missing; it is one of {kinds}",
     }
-    if problem["loc"] == ("sensors",) and problem["type"] == "list_type":
-        return "write each sensor under [[sensors]], in double brackets"
     message = problem["msg"].removeprefix("Value error, ").replace("Input should", "must")
     return where + plain.get(problem["type"], f"{key}: {message}" if key else message)

@@ -204,7 +204,7 @@ def test_a_board_that_does_not_suit_is_left_as_it_was(plug, flash, board, argume
             ("--broker", "localhost", "--site", "my site"),
             "`evinet serve --site 'my site' --listen 0.0.0.0:1883`",
         ),
-        (("--sensor", "demo values={co2=1}"), f"use one of {', '.join(GASES)}"),
+        (("--sensor", "demo values.a/b=1"), f"use one of {', '.join(GASES)}"),
     ],
 )
 def test_what_needs_no_board_is_refused_before_touching_it(plug, flash, arguments, message):

@@ -6,18 +6,20 @@ import pytest
 
 from evinet.boards.chips import CHIPS
 from evinet.boards.firmware import SOURCE
-from evinet.boards.sensors import node_entries
+from evinet.boards.sensors import node_channels, node_entries
 from evinet.boards.settings import Settings
-from evinet.gas import GASES
+
+GASES = ("h2", "ch4", "c2h6", "c2h4", "c2h2")
 
 
 @pytest.fixture
 def read_sensors(micropython):
     """Take readings under MicroPython, from sensors described as in a user's settings."""
 
-    def read(*sensors, readings=1, uart=None, microvolts=()):
-        entries = node_entries(Settings(sensors=sensors).sensors, CHIPS["esp32"], GASES)
+    def read(*sensors, readings=1, uart=None, microvolts=(), hum=None, entries=None):
+        entries = entries or node_entries(Settings(sensors=sensors).sensors, CHIPS["esp32"], GASES)
         job = {"entries": entries, "readings": readings, "uart": uart, "microvolts": microvolts}
+        job |= {"channels": node_channels(entries, GASES), "hum": hum}
         done = subprocess.run(
             [micropython, Path(__file__).with_name("read_on_micropython.py")],
             input=json.dumps(job),

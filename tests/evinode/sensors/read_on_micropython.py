@@ -1,12 +1,15 @@
 """Runs under MicroPython: builds drivers over stand-ins for `machine`, and prints each reading as JSON.
 
-Standard input is JSON: {"entries": [...], "readings": N, "uart": file descriptor, "microvolts": [...]}.
+Standard input is JSON: {"entries": [...], "channels": [...], "readings": N, "uart": file descriptor,
+"microvolts": [...], "hum": [hertz, microvolts] or null}.
 """
 
 import asyncio
 import json
+import math
 import select
 import sys
+import time
 from array import array
 
 job = json.loads(sys.stdin.read())
@@ -60,7 +63,25 @@ class ADC:
 
     def read_uv(self):
         self._samples += 1
-        return job["microvolts"][self._samples % len(job["microvolts"])]
+        hertz, size = job["hum"] or (0, 0)
+        hum = size * math.sin(2 * math.pi * hertz * Time.now_us / 1e6)
+        return job["microvolts"][self._samples % len(job["microvolts"])] + int(hum)
+
+
+class Time:
+    """A clock that moves on whenever it is read, and wraps during the first reading, as a board's does."""
+
+    now_us = 2**30 - 40_000
+    ticks_ms, sleep_ms = time.ticks_ms, time.sleep_ms
+
+    @staticmethod
+    def ticks_us():
+        Time.now_us += 37
+        return Time.now_us % 2**30
+
+    @staticmethod
+    def ticks_diff(later, earlier):
+        return (later - earlier + 2**29) % 2**30 - 2**29
 
 
 class machine:
@@ -69,16 +90,19 @@ class machine:
 
 async def main():
     sys.modules["machine"] = machine
+    if job["microvolts"]:
+        sys.modules["time"] = Time
     from evinode.sensors import build
 
-    features = ("h2", "ch4", "c2h6", "c2h4", "c2h2")
-    drivers = build(job["entries"], features)
+    channels = job["channels"]
+    drivers = build(job["entries"], channels)
     for _ in range(job["readings"]):
-        values = array("f", [-1] * len(features))
+        values = array("f", [-1] * len(channels))
         for driver in drivers:
             await driver.read(values)
         reading = {
-            "values": {name: v if v == v else None for name, v in zip(features, values) if v != -1},  # noqa: B905
+            "values": {name: v if v == v else None for name, v in zip(channels, values) if v != -1},  # noqa: B905
+            "saturated": [name for i, name in enumerate(channels) if drivers[0].saturated >> i & 1],
             "errors": sum([driver.errors for driver in drivers]),
             "problem": drivers[0].problem,
             "events": events,

@@ -1,100 +1,112 @@
-"""The Modbus driver under MicroPython, against pymodbus's server at the other end of a pseudo-terminal."""
+"""The Modbus driver under MicroPython, against pymodbus's server."""
 
-import asyncio
-import os
-import pty
 import struct
-import threading
-import time
-import tty
-from contextlib import contextmanager
 
 import pytest
-from pymodbus.server import ModbusSerialServer
-from pymodbus.simulator import DataType, SimData, SimDevice
 
-from evinode.sensors import modbus
+from evinode.sensors import modbus_rtu
+from tests.support.modbus_devices import OPT100_PPM as PPM
+from tests.support.modbus_devices import bus, dead_address, device, mht410, opt100, tcp_monitor, words
 
-PPM = {"ch4": 41.5, "c2h2": 2.25, "c2h4": 17.0, "c2h6": 0.0, "h2": 230.75}
 OPT100 = {"type": "opt100", "tx": 25, "rx": 26}
-
-
-def words(layout, value, low_first=False):
-    data = struct.pack(">" + layout, value)
-    registers = list(struct.unpack(f">{len(data) // 2}H", data))
-    return registers[::-1] if low_first else registers
-
-
-def device(unit, blocks):
-    return SimDevice(unit, [SimData(at, values=v, datatype=DataType.REGISTERS) for at, v in blocks.items()])
-
-
-def opt100(low_first=True, **changes):
-    addresses = {"ch4": 0x14, "c2h2": 0x16, "c2h4": 0x18, "c2h6": 0x1A, "h2": 0x22}
-    return device(240, {at: words("f", (PPM | changes)[gas], low_first) for gas, at in addresses.items()})
-
-
-@contextmanager
-def bus(*devices, faults=None):
-    """Yield the node's end of the line. `faults` maps the number of a reply to what is done to it."""
-    near, far = pty.openpty()
-    tty.setraw(far)
-    replies = []
-
-    def trace(sending, packet):
-        if not sending:
-            return packet
-        replies.append(packet)
-        return (faults or {}).get(len(replies), bytes)(packet)
-
-    async def start():
-        server = ModbusSerialServer(list(devices), port=os.ttyname(far), trace_packet=trace)
-        await server.serve_forever(background=True)
-        return server
-
-    loop = asyncio.new_event_loop()
-    server = loop.run_until_complete(start())
-    thread = threading.Thread(target=loop.run_forever)
-    thread.start()
-    try:
-        yield near
-    finally:
-        asyncio.run_coroutine_threadsafe(server.shutdown(), loop).result()
-        loop.call_soon_threadsafe(loop.stop)
-        thread.join()
-        loop.close()
-        os.close(near)
-        os.close(far)
+NOTHING = dict.fromkeys(PPM)
+# Each of these gases takes a request of the same length, so one's reply would fit another.
+APART = {"type": "modbus", "tx": 25, "rx": 26, "unit": 240, "word_order": "low_first", "timeout_ms": 300}
+APART["registers"] = {"ch4": 20, "c2h4": 24, "h2": 34}
+APART_PPM = {gas: PPM[gas] for gas in APART["registers"]}
 
 
 def with_crc(body):
-    return body + struct.pack("<H", modbus.crc16(body))
+    return body + struct.pack("<H", modbus_rtu.crc16(body))
 
 
 def test_request_is_byte_exact():
-    assert modbus.crc16(b"123456789") == 0x4B37  # the catalogued check value of CRC-16/MODBUS
-    assert modbus.request(0x11, 3, 0x6B, 3).hex() == "1103006b00037687"
+    assert modbus_rtu.crc16(b"123456789") == 0x4B37  # the catalogued check value of CRC-16/MODBUS
+    assert modbus_rtu.request(0x11, 3, 0x6B, 3).hex() == "1103006b00037687"
 
 
-def test_opt100_profile_reads_all_five_gases_at_19200_8e1(read_sensors):
+def test_opt100_on_rs485_reads_every_channel_in_five_requests_at_19200_8e1(read_sensors):
     with bus(opt100()) as uart:
         [reading] = read_sensors(OPT100 | {"de": 27}, uart=uart)
-    assert reading["values"] == PPM
-    assert reading["errors"] == 0
+    assert (reading["values"], reading["errors"]) == (PPM, 0)
     assert reading["events"] == [[1, 19200, 8, 0, 1, 25, 26], *["on", "write", "flush", "off"] * 5]
-    assert reading["modules"] == ["evinode.sensors.modbus"]
+    assert reading["modules"] == ["evinode.sensors.modbus", "evinode.sensors.modbus_rtu"]
 
 
-def test_word_order_is_a_setting(read_sensors):
-    with bus(opt100(low_first=False)) as uart:
+def test_opt100_over_tcp(read_sensors):
+    with tcp_monitor(opt100()) as address:
+        readings = read_sensors({"type": "opt100", "address": address}, readings=2)
+    assert [reading["values"] for reading in readings] == [PPM, PPM]
+    assert readings[0]["modules"] == ["evinode.sensors.modbus", "evinode.sensors.modbus_tcp"]
+
+
+def test_a_wrong_address_gets_one_line(read_sensors):
+    with dead_address() as address:
+        [reading] = read_sensors({"type": "opt100", "address": address})
+    assert reading["values"] == NOTHING
+    assert reading["problem"] == f"cannot connect to {address}; check the address"
+
+
+@pytest.mark.parametrize("fault", [lambda reply: b"", lambda reply: reply[:9]], ids=["lost", "cut short"])
+def test_a_lost_reply_over_tcp_is_asked_for_again(read_sensors, fault):
+    with tcp_monitor(opt100(), faults={3: fault}) as address:
+        [reading] = read_sensors({"type": "opt100", "address": address, "timeout_ms": 400})
+    assert (reading["values"], reading["errors"]) == (PPM, 0)
+
+
+@pytest.mark.parametrize("low_first", [True, False])
+@pytest.mark.parametrize("given", [{}, {"word_order": "low_first"}])
+def test_the_test_register_settles_the_word_order(read_sensors, low_first, given):
+    with bus(opt100(low_first=low_first)) as uart:
+        [reading] = read_sensors(OPT100 | given, uart=uart)
+    assert reading["values"] == PPM
+
+
+@pytest.mark.parametrize(
+    ("monitor", "problem"),
+    [
+        ({"stopped": 1}, "the device reports: stopped"),
+        ({"reliable": 0}, "the device reports: not reliable"),
+        ({"test": 7}, "test register 201 is wrong; check the unit and the profile"),
+        (
+            {"test": None},
+            "unit 240 refuses registers 201 to 202 (Modbus exception 2); check the unit and the map",
+        ),
+    ],
+)
+def test_an_opt100_that_cannot_be_trusted_gives_no_value(read_sensors, monitor, problem):
+    with bus(opt100(**monitor)) as uart:
+        [reading] = read_sensors(OPT100, uart=uart)
+    assert (reading["values"], reading["problem"]) == (NOTHING, problem)
+
+
+def test_a_given_word_order_stands_in_for_a_missing_test_register(read_sensors):
+    with bus(opt100(low_first=False, test=None, stopped=0xFFFE)) as uart:
         [reading] = read_sensors(OPT100 | {"word_order": "high_first"}, uart=uart)
     assert reading["values"] == PPM
 
 
+@pytest.mark.parametrize(
+    ("status", "lost"),
+    [
+        (0, []),
+        (1 << 6, []),
+        (1 << 4, ["h2"]),
+        (1 << 2, ["moisture"]),
+        (1, ["h2", "moisture", "oil_temperature"]),
+    ],
+)
+def test_mht410_loses_only_what_its_status_spoils(read_sensors, status, lost):
+    with bus(mht410(status=status)) as uart:
+        [reading] = read_sensors({"type": "mht410", "tx": 25, "rx": 26, "pause_ms": 0}, uart=uart)
+    assert reading["values"] == {"h2": 35.5, "moisture": 7.25, "oil_temperature": -12.5} | dict.fromkeys(lost)
+    assert reading["events"][0] == [1, 19200, 8, None, 1, 25, 26]
+
+
 def test_the_wrong_word_order_does_not_pass_for_clean_oil(read_sensors):
     with bus(opt100(low_first=False, c2h4=17.3, h2=230.1)) as uart:
-        [reading] = read_sensors(OPT100, uart=uart)
-    assert reading["values"] == dict.fromkeys(PPM) | {"c2h6": 0}
+        [reading] = read_sensors(APART, uart=uart)
+    assert reading["values"] == dict.fromkeys(APART_PPM)
     assert "word_order" in reading["problem"]
 
 
@@ -104,7 +116,7 @@ def test_register_map_with_integers_on_two_devices(read_sensors):
     registers = {
         "H2": {"address": 0, "type": "uint16", "scale": 0.1},
         "ch4": {"address": 5, "type": "uint16", "no_data": 0xFFFF},
-        "c2h4": {"address": 9, "type": "int32"},
+        "c2h4": {"address": 9, "type": "int32", "top": 70000},
     }
     with bus(first, device(2, {7: words("f", 3.5)})) as uart:
         [reading] = read_sensors(
@@ -113,6 +125,17 @@ def test_register_map_with_integers_on_two_devices(read_sensors):
             uart=uart,
         )
     assert reading["values"] == {"h2": pytest.approx(230.5), "ch4": None, "c2h4": 70000, "c2h2": 3.5}
+    assert reading["saturated"] == ["c2h4"]
+
+
+def test_settings_that_version_1_wrote_still_work(read_sensors):
+    register = {"format": "f", "scale": 1, "valid": [0, 1000000], "no_data": None}
+    entry = {"driver": "modbus", "measures": ["ch4", "h2"], "tx": 25, "rx": 26, "de": None, "baud": 19200}
+    entry |= {"parity": 0, "stop": 1, "unit": 240, "function": 3, "timeout_ms": 1000, "low_word_first": True}
+    entry["registers"] = {"ch4": register | {"address": 20}, "h2": register | {"address": 34}}
+    with bus(opt100()) as uart:
+        [reading] = read_sensors(entries=[entry], uart=uart)
+    assert reading["values"] == {"ch4": 41.5, "h2": 230.75}
 
 
 @pytest.mark.parametrize("value", [float("nan"), float("inf"), -5.0, 2e6])
@@ -122,51 +145,47 @@ def test_no_data_and_nonsense_are_not_measured(read_sensors, value):
     assert reading["values"] == PPM | {"c2h2": None}
 
 
-def late(reply):
-    time.sleep(1.5)
-    return reply
-
-
 @pytest.mark.parametrize(
-    ("fault", "problem"),
+    "fault",
     [
-        (lambda reply: reply[:-3], "short reply or bad CRC"),
-        (lambda reply: reply[:4] + bytes([reply[4] ^ 1]) + reply[5:], "short reply or bad CRC"),
-        (lambda reply: with_crc(b"\xf0\x83\x06"), "Modbus exception 6"),
-        (lambda reply: with_crc(b"\x07" + reply[1:-2]), "short reply or bad CRC"),
-        (lambda reply: b"", "no reply"),
-        (late, None),
+        lambda reply: reply[:-3],
+        lambda reply: reply[:4] + bytes([reply[4] ^ 1]) + reply[5:],
+        lambda reply: with_crc(b"\xf0\x83\x06"),
+        lambda reply: with_crc(b"\x07" + reply[1:-2]),
+        lambda reply: b"",
     ],
-    ids=["short", "bad CRC", "exception", "another unit", "lost", "late"],
+    ids=["short", "bad CRC", "busy", "another unit", "lost"],
 )
-def test_a_bad_reply_costs_one_value_of_one_reading(read_sensors, fault, problem):
+def test_one_bad_reply_loses_nothing(read_sensors, fault):
     with bus(opt100(), faults={2: fault}) as uart:
-        first, second = read_sensors(OPT100, readings=2, uart=uart)
-    # On a busy machine the node's wait stretches, and then the late reply is in time.
-    in_time = fault is late and first["values"] == PPM
-    assert in_time or first["values"] == PPM | {"c2h2": None}
-    assert problem is None or first["problem"] == f"c2h2: {problem}"
-    assert (second["values"], second["errors"], second["problem"]) == (PPM, int(not in_time), None)
+        [reading] = read_sensors(APART, uart=uart)
+    assert (reading["values"], reading["errors"]) == (APART_PPM, 0)
 
 
-def test_a_reply_that_arrives_after_the_next_request_is_not_taken_for_the_next_gas(read_sensors):
-    held = []
-    faults = {2: lambda reply: held.append(reply) or b"", 3: lambda reply: held[0] + reply}
-    with bus(opt100(), faults=faults) as uart:
-        [reading] = read_sensors(OPT100, uart=uart)
-    assert reading["values"] == PPM | {"c2h2": None}
+def test_a_device_that_runs_one_reply_behind_never_gives_one_gas_for_another(read_sensors):
+    held = [b""]
+
+    def one_behind(reply):
+        held.append(reply)
+        return held.pop(0)
+
+    with bus(opt100(), faults=one_behind) as uart:
+        readings = read_sensors(APART | {"timeout_ms": 100}, readings=2, uart=uart)
+    assert readings[0]["values"]["ch4"] == PPM["ch4"]
+    for reading in readings:
+        assert all(value in (None, PPM[gas]) for gas, value in reading["values"].items())
 
 
 def test_noise_and_the_echo_of_the_request_are_skipped(read_sensors):
-    echo = modbus.request(240, 3, 0x14, 2)
+    echo = modbus_rtu.request(240, 3, 0x14, 2)
     with bus(opt100(), faults={1: lambda reply: echo + b"\0\xf0" + reply + b"\xff"}) as uart:
-        [reading] = read_sensors(OPT100, uart=uart)
-    assert reading["values"] == PPM
+        [reading] = read_sensors(APART | {"tries": 1}, uart=uart)
+    assert reading["values"] == APART_PPM
 
 
-def test_a_dead_device_costs_two_waits_and_is_read_again_when_it_returns(read_sensors):
-    with bus(opt100(), faults=dict.fromkeys([1, 2, 3], lambda reply: b"")) as uart:
-        first, second = read_sensors(OPT100, readings=2, uart=uart)
-    assert first["values"] == dict.fromkeys(PPM)
-    assert first["events"].count("write") == 2
-    assert second["values"] == PPM
+def test_a_dead_device_is_tried_thrice_then_once_and_is_read_again_when_it_returns(read_sensors):
+    with bus(opt100(), faults=dict.fromkeys([1, 2, 3, 4], lambda reply: b"")) as uart:
+        first, second, third = read_sensors(APART, readings=3, uart=uart)
+    assert first["problem"] == "no reply from unit 240; check the unit, baud, parity and wiring"
+    assert [reading["events"].count("write") for reading in (first, second)] == [3, 4]
+    assert (second["values"], third["values"]) == (dict.fromkeys(APART_PPM), APART_PPM)

@@ -67,7 +67,8 @@ def flash(
     """Install and provision a node on an ESP32, or write its files to a folder."""
     from evinet.boards.chips import CHIPS, chip_named
     from evinet.boards.provision import Order, choose_model, write_folder
-    from evinet.boards.settings import load_settings, parse_sensor
+    from evinet.boards.sensors import parse_sensor
+    from evinet.boards.settings import load_settings
 
     options = {
         "wifi.ssid": wifi,
