@@ -1,44 +1,43 @@
 """A monitor that is read more often than it measures repeats itself, and a repeat confirms nothing."""
 
-from collections.abc import Sequence
+from dataclasses import dataclass, field
 from operator import ne
 
 from evinet.alarms.rules import DAY
 
-_HABIT = 2  # like holds in a row that show a cycle
-_CHANGED = 3  # a coarse sensor holds too, but its values then change one at a time
+_CYCLES_TO_BELIEVE = 2
+# A new measurement changes most values at once. A coarse sensor repeats too, but changes one at a time.
+_CHANGED_VALUES = 3
 
 
+@dataclass(slots=True)
 class Cycle:
-    STATE = ("last", "held", "length", "seen")
-    __slots__ = STATE
+    """Learns for how many readings a monitor shows each measurement."""
 
-    def __init__(self) -> None:
-        self.last: list[float] = []
-        self.held = 1  # the readings that have shown `last`
-        self.length = 1  # the same, of the measurement before it
-        self.seen = 0  # holds in a row of about that length
+    last: list[float] = field(default_factory=list)
+    shown: int = 1  # the readings that have shown `last`
+    length: int = 1  # the same, for the measurement before it
+    cycles: int = 0  # measurements in a row that were shown about that long
 
     @property
     def readings(self) -> int:
         """How many readings one measurement lasts."""
-        return self.length if self.seen >= _HABIT else 1
+        return self.length if self.cycles >= _CYCLES_TO_BELIEVE else 1
 
-    def repeats(self, values: Sequence[float], interval: float) -> bool:
+    def repeats(self, values: list[float], interval: float) -> bool:
         """Whether a reading only repeats a measurement. After two cycles it counts, as it may be stuck."""
-        total, held = sum(values), self.held
-        measured = list(values) if total == total else [value for value in values if value == value]
-        if measured == self.last:
-            self.held += 1
-            return self.seen >= _HABIT and held < 2 * self.length
-        if held == 1 and self.seen <= _HABIT:
-            self.seen, self.length = 0, 1
-        elif (held - 1) * interval <= DAY and sum(map(ne, measured, self.last)) >= _CHANGED:
-            if held > 1 and self.length / 2 <= held < 2 * self.length:
-                self.seen, self.length = min(self.seen + 1, 2 * _HABIT), held
-            elif self.seen > _HABIT:
-                self.seen -= 1
+        shown = self.shown
+        if values == self.last:
+            self.shown += 1
+            return self.cycles >= _CYCLES_TO_BELIEVE and shown < 2 * self.length
+        if shown == 1 and self.cycles <= _CYCLES_TO_BELIEVE:
+            self.cycles, self.length = 0, 1
+        elif (shown - 1) * interval <= DAY and sum(map(ne, values, self.last)) >= _CHANGED_VALUES:
+            if shown > 1 and self.length / 2 <= shown < 2 * self.length:
+                self.cycles, self.length = min(self.cycles + 1, 2 * _CYCLES_TO_BELIEVE), shown
+            elif self.cycles > _CYCLES_TO_BELIEVE:
+                self.cycles -= 1  # one odd cycle does not undo a settled habit
             else:
-                self.seen, self.length = int(held > 1), held
-        self.last, self.held = measured, 1
+                self.cycles, self.length = int(shown > 1), shown
+        self.last, self.shown = values, 1
         return False

@@ -1,220 +1,311 @@
-"""One event is one alarm: which findings belong together, and the events in an alarm's life."""
+"""One incident is one alarm: which symptoms belong together, and the events in an alarm's life."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from hashlib import blake2b
 from math import inf
-from typing import Any
+from typing import Any, NamedTuple
 
-from evinet.alarms.alarm import NODE_KINDS, Alarm, Change, Event, Finding
-from evinet.alarms.rules import DAY, LOAD_SWING, MONTH
-from evinet.alarms.sensor import Sensor
+from evinet.alarms.alarm import Alarm, Change, Event, GasChange, date_text, next_step
+from evinet.alarms.observation import Verdict
+from evinet.alarms.rules import DAY, LOAD_SWING, MONTH, same_incident
+from evinet.alarms.source import SourceWatch
+from evinet.alarms.symptom import Symptom
+from evinet.assets import ACT, CONDITIONS, WATCH, Asset
+from evinet.channels import channel
+from evinet.diagnosis.wording import amount
+from evinet.gas import GASES
 
-_MAX_REASONS = 12
-_MAX_PAST = 16
+_MOST_REASONS = 12
+_MOST_CLEARED = 16
 # For this long after the operator was called, what else is found only fills in the same picture.
 _SETTLING = 7 * DAY
+_WHY_CLEARED = {
+    "burst": "The gas has faded, or has not jumped again for a month.",
+    "rise": "The rise has stopped.",
+    "condition": "The readings no longer call for an investigation.",
+    "silent": "The node is sending measurements again.",
+    "stuck": "The readings are changing again.",
+    "blind": "The sensor is measuring again.",
+    "disagreeing": "The node agrees with the others again.",
+    "twins": "Only one board sends under this name now.",
+}
 
 
-@dataclass(slots=True)
-class Case:
-    """An open alarm, and what keeps it open."""
+class Update(NamedTuple):
+    """A source whose symptoms may have changed."""
+
+    asset: Asset
+    name: str
+    source: SourceWatch
+    time: float
+    verdict: Verdict
+    live: list[SourceWatch]  # the asset's sources that are not silent, this one included
+    is_one_of_several: bool  # so that a reason must name it
+
+
+@dataclass(slots=True, eq=False)
+class OpenAlarm:
+    """An alarm, and what keeps it open."""
 
     alarm: Alarm
     events: int = 0
-    claims: dict[str, dict[str, Finding]] = field(default_factory=dict)  # by node, then as the node keys them
-    witnesses: list[str] = field(default_factory=list)  # every node that has had a claim
-    rose: bool = False  # whether any of them was a rise
+    symptoms: dict[str, dict[str, Symptom]] = field(default_factory=dict)  # by source, then by its own key
+    witnesses: list[str] = field(default_factory=list)  # every source that has had one
+    has_risen: bool = False  # whether any was a rise
 
     @property
-    def findings(self) -> list[Finding]:
-        return [found for claims in self.claims.values() for found in claims.values()]
+    def all_symptoms(self) -> list[Symptom]:
+        return [symptom for own in self.symptoms.values() for symptom in own.values()]
 
-    def knows(self, found: Finding) -> bool:
-        """Whether it holds as much already. The gas of a burst is soon seen again, as a rise."""
+    @property
+    def condition(self) -> int:
+        return max(symptom.condition for symptom in self.all_symptoms)
+
+    def has_like(self, symptom: Symptom) -> bool:
+        return any(map(symptom.is_like, self.all_symptoms))
+
+    def knows(self, symptom: Symptom, source: str) -> bool:
+        """Whether it says as much already. The gas of a burst is soon seen again, as a rise."""
+        others = [
+            other
+            for name, own in self.symptoms.items()
+            for other in own.values()
+            if name != source or symptom.kind != "condition"  # a source restates a condition only for news
+            if set(symptom.channels) <= set(other.channels)
+        ]
         return any(
-            found.grade <= other.grade + (other.kind != found.kind)
-            for other in self.findings
-            if other.point == found.point or (found.kind, other.point) == ("rise", f"burst {found.topic}")
+            symptom.grade <= other.grade and symptom.condition <= other.condition
+            if other.kind == symptom.kind
+            else (other.kind, symptom.kind) == ("burst", "rise") and symptom.grade <= other.grade + 1
+            for other in others
         )
 
     def event(self, change: Change, time: float, reason: str, **changes: Any) -> Event:
         """A late reading may add to an alarm, but does not turn its clock back."""
-        self.alarm = self.alarm._replace(updated=max(time, self.alarm.updated), **changes)
+        self.alarm = replace(self.alarm, updated=max(time, self.alarm.updated), **changes)
         self.events += 1
         return Event(f"{self.alarm.id}-{self.events}", change, time, reason, self.alarm)
 
 
+@dataclass(slots=True)
+class Period:
+    """When an asset alarm was open."""
+
+    raised: float
+    cleared: float
+
+
+@dataclass(slots=True)
 class Ledger:
-    def __init__(self, site: str, asset: str) -> None:
-        self.site, self.asset = site, asset
-        self.count = 0
-        self.cases: list[Case] = []
-        self.past: list[tuple[float, float]] = []  # when the latest cleared asset alarms stood
-        self.told: dict[str, float] = {}  # each feature when an asset alarm was last raised or escalated
-        self.told_at = -inf
+    """The alarms of one asset."""
 
-    def sync(
-        self,
-        node: str,
-        findings: dict[str, Finding],
-        time: float,
-        slack: float,
-        sensors: dict[str, Sensor],
-        alone: bool,
-    ) -> list[Event]:
-        """Make the node's claims equal its findings, with one event for each alarm that has news.
+    site: str
+    asset: str
+    count: int = 0  # of all that were ever raised
+    open: list[OpenAlarm] = field(default_factory=list)
+    cleared: list[Period] = field(default_factory=list)
+    called_values: dict[str, float] = field(default_factory=dict)  # when the operator was last called,
+    called_time: float = -inf  # that is, when an asset alarm was last raised or escalated
 
-        Sightings within `slack` seconds are of one event. `sensors` has the asset's highest of each feature.
-        Unless the node is `alone` on its asset, a reason names it.
-        """
-        news: dict[str, list[Finding]] = {}
-        for key, found in findings.items():
-            case = next((case for case in self.cases if key in case.claims.get(node, ())), None)
-            if case and case.claims[node][key] == found:
+    @property
+    def asset_alarms(self) -> list[OpenAlarm]:
+        """The newest first."""
+        return [each for each in reversed(self.open) if each.alarm.node is None]
+
+    def apply(self, update: Update) -> list[Event]:
+        """Bring the alarms into line with a source's symptoms. Each alarm that has news gives one event."""
+        name, symptoms = update.name, update.source.symptoms
+        slack = same_incident(update.source.spacing)
+        placed = []
+        for key, symptom in symptoms.items():
+            home = next((each for each in self.open if key in each.symptoms.get(name, ())), None)
+            if home is None and self._is_old_news(symptom, update.time, slack):
                 continue
-            if case is None and self._already_told(found, time, slack):
+            if home and home.symptoms[name][key] == symptom:
                 continue
-            case = case or self._case_for(node, found, slack) or self._open(node, found)
-            if not case.knows(found):
-                reason = found.reason if alone or case.alarm.node else f"{found.reason[:-1]} (node {node})."
-                news.setdefault(self._in_focus(case, found).alarm.id, []).append(
-                    found._replace(reason=reason)
-                )
-            case.claims.setdefault(node, {})[key] = found
-            case.rose |= found.kind == "rise"
-            if node not in case.witnesses:
-                case.witnesses.append(node)
+            home = home or self._home_for(name, symptom, slack) or self._open(name, symptom)
+            if not home.knows(symptom, name):
+                placed.append((home, symptom))
+            home.symptoms.setdefault(name, {})[key] = symptom
+            home.has_risen |= symptom.kind == "rise"
+            if name not in home.witnesses:
+                home.witnesses.append(name)
+        news = [(self._alarm_to_tell(home, symptom), symptom) for home, symptom in placed]
         events = []
-        for case in self.cases[::-1]:
-            if gone := [key for key in case.claims.get(node, ()) if key not in findings]:
-                events += self.withdraw(case, node, gone, time)
-            if case.claims:
-                events += self._tell(case, news.get(case.alarm.id, []), sensors, time)
+        for each in self.open[::-1]:
+            if gone := [key for key in each.symptoms.get(name, ()) if key not in symptoms]:
+                events += self.withdraw(each, name, gone, update.time)
+            if each.symptoms:
+                events += self._tell(each, [symptom for told, symptom in news if told is each], update)
         return events
 
-    def withdraw(self, case: Case, node: str, keys: list[str], time: float, reason: str = "") -> list[Event]:
-        last = [case.claims[node].pop(key) for key in keys][-1]
-        if not case.claims[node]:
-            del case.claims[node]
-        if case.claims:
-            return []
-        self.cases.remove(case)
-        time = max(time, case.alarm.raised)
-        if case.alarm.node is None:
-            self.past = [*self.past[1 - _MAX_PAST :], (case.alarm.raised, time)]
-        return [case.event("cleared", time, reason or _CLEARED[last.kind], cleared=time)]
+    def withdraw(
+        self, home: OpenAlarm, source: str, keys: list[str], time: float, why: str = ""
+    ) -> list[Event]:
+        """Take a source's symptoms from an alarm, and clear it if they were its last."""
+        last = [home.symptoms[source].pop(key) for key in keys][-1]
+        if not home.symptoms[source]:
+            del home.symptoms[source]
+        return [] if home.symptoms else [self.clear(home, time, why or _WHY_CLEARED[last.kind])]
 
-    def _case_for(self, node: str, found: Finding, slack: float) -> Case | None:
-        if found.kind in NODE_KINDS:
+    def clear(self, home: OpenAlarm, time: float, why: str) -> Event:
+        self.open.remove(home)
+        time = max(time, home.alarm.raised)
+        if home.alarm.node is None:
+            self.cleared = [*self.cleared[1 - _MOST_CLEARED :], Period(home.alarm.raised, time)]
+        return home.event("cleared", time, why, cleared=time)
+
+    def _home_for(self, source: str, symptom: Symptom, slack: float) -> OpenAlarm | None:
+        if symptom.is_of_node:
             return None
-        cases = [case for case in reversed(self.cases) if case.alarm.node is None]
-        if found.kind != "burst":  # what another node has found already is no news
-            cases.sort(key=lambda case: all(other.point != found.point for other in case.findings))
-        return next((case for case in cases if _belongs(node, found, case, slack)), None)
+        candidates = self.asset_alarms
+        if symptom.kind != "burst":  # prefer the alarm in which another source has found the same
+            candidates.sort(key=lambda each: not each.has_like(symptom))
+        return next((each for each in candidates if _belongs(source, symptom, each, slack)), None)
 
-    def _already_told(self, found: Finding, time: float, slack: float) -> bool:
+    def _is_old_news(self, symptom: Symptom, time: float, slack: float) -> bool:
         """Whether a backlog shows only what another node has raised and cleared."""
-        if found.kind in NODE_KINDS:
+        if symptom.is_of_node:
             return False
-        if found.kind == "burst":
-            return any(abs(found.time - raised) <= slack and found.time < end for raised, end in self.past)
-        latest = found.time if found.kind == "rise" else time - slack
-        return any(raised - slack <= found.time < end and latest < end for raised, end in self.past)
+        periods = [period for period in self.cleared if symptom.time < period.cleared]
+        if symptom.kind == "burst":
+            return any(abs(symptom.time - period.raised) <= slack for period in periods)
+        seen_until = symptom.time if symptom.kind == "rise" else time - slack
+        return any(
+            period.raised - slack <= symptom.time and seen_until < period.cleared for period in periods
+        )
 
-    def _open(self, node: str, found: Finding) -> Case:
+    def _open(self, source: str, symptom: Symptom) -> OpenAlarm:
         self.count += 1
-        name = repr((self.site, self.asset, self.count, found.kind, float(found.time)))
-        alarm = Alarm(
-            blake2b(name.encode(), digest_size=8).hexdigest(),
-            self.asset,
-            node if found.kind in NODE_KINDS else None,
-            found.kind,
-            "warning",
-            found.time,
-            found.time,
-        )
-        self.cases.append(Case(alarm))
-        return self.cases[-1]
+        kind, time = symptom.kind, symptom.time
+        if kind == "condition":
+            kind = "diagnosis" if symptom.fault else "level"
+        identity = repr((self.site, self.asset, self.count, kind, float(time)))
+        alarm_id = blake2b(identity.encode(), digest_size=8).hexdigest()
+        node = source if symptom.is_of_node else None
+        self.open.append(OpenAlarm(Alarm(alarm_id, self.asset, node, kind, "warning", time, time)))
+        return self.open[-1]
 
-    def _in_focus(self, case: Case, found: Finding) -> Case:
-        """An old finding that worsens just after a newer alarm was raised is news of the newer one."""
-        if not case.events or case.alarm.node is not None or found.kind == "burst":
-            return case
-        newest = next(other for other in reversed(self.cases) if other.alarm.node is None)
-        return newest if 0 <= found.time - newest.alarm.raised <= MONTH else case
+    def _alarm_to_tell(self, home: OpenAlarm, symptom: Symptom) -> OpenAlarm:
+        """An old symptom that worsens just after a newer alarm was raised is news of the newer one."""
+        if not home.events or symptom.is_of_node or symptom.kind == "burst":
+            return home
+        newest = self.asset_alarms[0]
+        recent = 0 <= symptom.time - newest.alarm.raised <= MONTH
+        return newest if recent and newest.condition >= symptom.condition else home
 
-    def _tell(self, case: Case, news: list[Finding], sensors: dict[str, Sensor], time: float) -> list[Event]:
-        """Add what is new to an alarm. Only if the asset is worse does that ask for a new acknowledgement."""
-        alarm = case.alarm
-        doubled = self._doubled(case, sensors) if case.events else {}
-        if not news and not doubled:
+    def _tell(self, home: OpenAlarm, news: list[Symptom], update: Update) -> list[Event]:
+        """Add what is new to an alarm. Only if things are worse does that ask for a new acknowledgement."""
+        alarm = home.alarm
+        of_asset = alarm.node is None
+        severity = "critical" if of_asset and home.condition == ACT else "warning"
+        doubled = self._doubled(alarm, update) if of_asset and home.events else []
+        if not news and not doubled and severity == alarm.severity:
             return []
-        critical = alarm.severity == "critical" or any(found.critical for found in news)
-        severity = "critical" if critical else "warning"
-        higher = time - self.told_at > _SETTLING and any(
-            name in sensors and sensors[name].present > (1 + LOAD_SWING) * self.told.get(name, -inf)
-            for found in news
-            for name in found.features
+        named = f" (node {update.name})." if of_asset and update.is_one_of_several else "."
+        sentences = [symptom.reason[:-1] + named for symptom in news] or doubled
+        time = max((symptom.time for symptom in news), default=update.time)
+        reason = (
+            " ".join(sentences) or f"The condition is {CONDITIONS[home.condition]} from {date_text(time)}."
         )
-        worse = doubled or higher or severity != alarm.severity
-        change: Change = "raised" if not case.events else "escalated" if worse else "amended"
-        reason = " ".join([found.reason for found in news] or doubled.values())
-        reasons = (*alarm.reasons, reason)
-        case.alarm = alarm._replace(
+        features = (*alarm.features, *(name for symptom in news for name in symptom.channels))
+        home.alarm = replace(
+            alarm,
             severity=severity,
-            features=tuple(dict.fromkeys(sum((found.features for found in news), alarm.features))),
-            diagnosis=next((found.topic for found in news if found.kind == "diagnosis"), alarm.diagnosis),
-            reasons=reasons[:1] + reasons[1:][1 - _MAX_REASONS :],
+            features=tuple(dict.fromkeys(features)),
+            reasons=alarm.reasons[:1] + (*alarm.reasons[1:], reason)[1 - _MOST_REASONS :],
         )
-        time = max((found.time for found in news), default=time)
-        if change == "amended":
-            return [case.event(change, time, reason)]
-        if alarm.node is None:
-            self.told, self.told_at = {name: s.present for name, s in sensors.items()}, time
-        return [case.event(change, time, reason, acknowledged=None, acknowledged_by="")]
+        if of_asset:
+            _describe_present(home, news, update)
+        home.alarm = replace(home.alarm, action=next_step(home.alarm, update.asset))
+        turned_critical = (alarm.severity, severity) == ("warning", "critical")
+        if home.events and of_asset and not doubled and not self._is_worse(news, turned_critical, update):
+            return [home.event("amended", time, reason)]
 
-    def _doubled(self, case: Case, sensors: dict[str, Sensor]) -> dict[str, str]:
-        """A sentence for each of the alarm's features that has doubled since the operator was last called."""
-        sentences = {}
-        for name in case.alarm.features if case.alarm.node is None else ():
-            if sensor := sensors.get(name):
-                limits, now = sensor.limits, sensor.present
-                then = self.told.setdefault(name, now)
-                surplus = now - then - max(abs(then), limits.creep)
-                if surplus > 0 and surplus > 2 * sensor.noise(now):
-                    sentences[name] = (
-                        f"{limits.label} went on from {limits.amount(then)} to {limits.amount(now)}."
-                    )
+        if of_asset:
+            self.called_values, self.called_time = _highest(update.live), update.time
+        if not home.events:
+            return [home.event("raised", time, reason)]
+        worsening = " ".join(dict.fromkeys([*doubled, *sentences]))
+        renewed = {"acknowledged": None, "acknowledged_by": "", "worsened": time, "worsening": worsening}
+        return [home.event("escalated", time, reason, **renewed)]
+
+    def _is_worse(self, news: list[Symptom], turned_critical: bool, update: Update) -> bool:
+        """A rise that is only now worked out, in gas that the operator was told of, is no worsening."""
+        higher = any(
+            update.source.level(name) > (1 + LOAD_SWING) * self.called_values.get(name, -inf)
+            for symptom in news
+            for name in symptom.channels
+            if name in update.source.values
+        )
+        if turned_critical:
+            return higher or any(symptom.kind != "rise" for symptom in news)
+        return higher and update.time - self.called_time > _SETTLING
+
+    def _doubled(self, alarm: Alarm, update: Update) -> list[str]:
+        """A sentence for each of the alarm's channels that has doubled since the operator was last called."""
+        sentences, source = [], update.source
+        for name in alarm.features if not update.verdict.outvoted else ():
+            if name not in source.values:
+                continue
+            sensor, now = source.sensors.get(name), source.level(name)
+            then = self.called_values.setdefault(name, now)
+            least, noise = (sensor.steps.year, sensor.noise(now)) if sensor else (channel(name).accuracy, 0)
+            if now - then > max(abs(then), least) + 2 * noise:
+                change = f"from {amount(name, then)} to {amount(name, now)}"
+                sentences.append(f"{channel(name).label} went on {change} by {date_text(update.time)}.")
         return sentences
 
 
-def _belongs(node: str, found: Finding, case: Case, slack: float) -> bool:
-    """Whether a finding is part of the event behind an open asset alarm."""
-    raised, others = case.alarm.raised, case.findings
-    if found.kind == "burst":
-        if any(other.point == found.point for other in case.claims.get(node, {}).values()):
-            return False  # the node itself tells the two apart
-        return found.onset <= raised <= found.time + slack or any(
-            other.kind == "burst" and abs(found.time - other.time) <= slack for other in others
+def _highest(sources: list[SourceWatch]) -> dict[str, float]:
+    """Each channel's highest value in the sources' last two readings."""
+    highest: dict[str, float] = {}
+    for source in sources:
+        for name, value in (*source.values.items(), *(source.previous.items() if source.spacing else ())):
+            highest[name] = max(value, highest.get(name, value))
+    return highest
+
+
+def _describe_present(home: OpenAlarm, news: list[Symptom], update: Update) -> None:
+    """Give an asset alarm its condition, its likeliest fault, and its gases as the source now reads them."""
+    alarm, source, verdict = home.alarm, update.source, update.verdict
+    gases = {gas.channel: gas for gas in alarm.gases}
+    is_witness = bool(news) or update.name in home.symptoms
+    for name in alarm.features if is_witness else ():
+        if name not in source.values or (name in gases and gases[name].now_time > source.values_time):
+            continue
+        gassing = next((each for each in news if each.is_gassing and each.channels == (name,)), None)
+        before: tuple[float | None, float | None] = None, None
+        if name in gases and gases[name].before is not None:
+            before = gases[name].before, gases[name].before_time
+        elif gassing:
+            before = gassing.base, gassing.onset
+        elif name in source.calm:
+            before = source.calm[name], source.calm_time
+        gases[name] = GasChange(name, *before, source.values[name], source.values_time)
+    blamed = [name for each in source.symptoms.values() if each.kind == "condition" for name in each.channels]
+    in_order = tuple(gases[name] for name in dict.fromkeys([*blamed, *gases]) if name in gases)
+    home.alarm = replace(alarm, condition=CONDITIONS[home.condition], gases=in_order)
+    names_fault = verdict.condition >= WATCH or any(each.channels[0] in GASES for each in news)
+    if is_witness and names_fault and verdict.fault:
+        home.alarm = replace(home.alarm, diagnosis=verdict.fault, probability=verdict.probability)
+
+
+def _belongs(source: str, symptom: Symptom, home: OpenAlarm, slack: float) -> bool:
+    """Whether a symptom is part of the incident behind an open asset alarm."""
+    raised = home.alarm.raised
+    if symptom.kind == "burst":
+        if any(map(symptom.is_like, home.symptoms.get(source, {}).values())):
+            return False  # the source itself tells the two apart
+        return symptom.onset < raised <= symptom.time + slack or any(
+            other.kind == "burst" and abs(symptom.time - other.time) <= slack for other in home.all_symptoms
         )
-    if found.time < raised - slack:  # from a backlog, and older than the alarm
-        return any(other.point == found.point for other in others)
-    if found.kind != "rise" or found.onset <= raised + slack:
+    if symptom.time < raised - slack:  # from a backlog, and older than the alarm
+        return home.has_like(symptom)
+    if symptom.kind != "rise" or symptom.onset <= raised + slack:
         return True
-    # Once an alarm's gases have risen, a new event is another gas that sets out, well after it, at a pace
+    # Once an alarm's gases have risen, a new incident is another gas that sets out, well after it, at a pace
     # to double in a month. That is a share of its level, so it holds however hard the unit gasses.
-    sharp = found.grade and (found.peak - found.base) * MONTH > abs(found.base) * (found.time - found.onset)
-    if not sharp or found.onset <= raised + MONTH:
-        return case.rose
-    return any(other.point == found.point for other in others)
-
-
-_CLEARED = {
-    "burst": "The gas has faded, or has not jumped again for a month.",
-    "rise": "The rise has stopped.",
-    "level": "The level is back under its limit.",
-    "diagnosis": "The readings no longer show a fault.",
-    "silent": "The node is sending measurements again.",
-    "stuck": "The readings are changing again.",
-    "disagreeing": "The node agrees with the others again.",
-}
+    gained, took = symptom.peak - symptom.base, symptom.time - symptom.onset
+    sharp = symptom.grade and gained * MONTH > abs(symptom.base) * took
+    return home.has_like(symptom) if sharp and symptom.onset > raised + MONTH else home.has_risen

@@ -1,110 +1,103 @@
-"""The rate of rise: how far a sensor's level stands above its lowest of the last month and year.
+"""The rate of rise: how far a sensor's level is above its lowest of the last month and year.
 
-A sensor's `trail` is [time, level, time, level, ...]: for a ladder of rising levels, the last time that the
-sensor was that low. The lowest level since any moment is then the first rung after it, and a flat history
-takes one rung.
+A sensor's `lows` are a short list of ascending levels, each with the last time that the sensor was that low.
+The lowest level since any moment is then the first entry after it, and a flat history takes one entry.
 """
 
-from math import log, log2, sqrt
+from dataclasses import replace
+from math import inf, log, log2, sqrt
 
-from evinet.alarms.alarm import Finding
+from evinet.alarms.alarm import date_text
 from evinet.alarms.rules import DAY, LEAST_RISE, MONTH, YEAR
-from evinet.alarms.sensor import Sensor
+from evinet.alarms.sensor import Low, Sensor
+from evinet.alarms.symptom import Symptom
+from evinet.assets import ACT, INVESTIGATE
+from evinet.channels import channel
+from evinet.diagnosis.wording import amount
+from evinet.gas.names import PAPER_GASES
 
-# Standard errors of a difference of levels. A monitor's highest level of years is compared with its lowest of
-# months, while a laboratory's samples give only a few chances to be wrong.
-_MONITOR_Z, _SAMPLE_Z = 5.0, 2.5
+_RISE_Z = 5.0  # standard errors: the highest level of years is compared with the lowest of months
 _PAUSE = 2 * MONTH  # gassing follows the load, and a shorter rest does not end it
-_RUNGS_TO_A_LIMIT = 8
-_MAX_RUNGS = 48
+_LOWS_TO_A_STEP = 8
+_MOST_LOWS = 48
 
 
 def judge_rise(
-    sensor: Sensor, count: int, interval: float, clock: float, time: float, standing: Finding | None
-) -> Finding | None:
-    """Add the sensor's level, the median of `count` readings, to its trail. Return the rise that stands now.
+    sensor: Sensor, count: int, interval: float, clock: float, time: float, known: Symptom | None
+) -> Symptom | None:
+    """Record the sensor's level, the median of `count` readings. Return the rise that is open now, if any.
 
-    `clock` is the time of the node's last dated reading, and `time` that of this one.
+    `known` is the rise that was open. `clock` is the time of the last dated reading, and `time` of this one.
     """
-    trail, level, limits = sensor.trail, sensor.level, sensor.limits
-    error = sensor.noise(level) * sqrt(2 * min(1.0, 1.57 / count))
+    lows, level, steps = sensor.lows, sensor.level, sensor.steps
+    noise = sensor.noise(level)
     # The range of n levels is about 2 sqrt(ln n) standard errors, and a quick monitor gives many a year.
-    looks = max(YEAR / max(count * interval, 1), 1)
-    blur = (max(_MONITOR_Z, 2 * sqrt(log(looks))) if count > 1 else _SAMPLE_Z) * error
-    rung = max(limits.step, blur, LEAST_RISE * abs(level)) / _RUNGS_TO_A_LIMIT
-    while len(trail) > 2 and clock - trail[0] > YEAR:
-        del trail[:2]
-    previous = trail[:]
-    _climb(trail, clock, level, rung)
-    gained = level - trail[1]
-    sensor.creeping = gained > limits.creep / 2 and gained > max(
-        LEAST_RISE * abs(level), 2 * sensor.noise(level)
-    )
-    if not previous or (standing is None and level - previous[1] <= max(limits.step, blur)):
-        return standing
+    levels_a_year = max(YEAR / max(count * interval, 1), 1)
+    chance = max(_RISE_Z, 2 * sqrt(log(levels_a_year))) * noise * sqrt(2 * 1.57 / count)
+    resolution = max(steps.month, chance, LEAST_RISE * abs(level)) / _LOWS_TO_A_STEP
+    while len(lows) > 1 and clock - lows[0].time > YEAR:
+        del lows[0]
+    earlier = lows[:]
+    _record(lows, Low(clock, level), resolution)
+    sensor.creeping = level - lows[0].level > max(steps.year / 2, LEAST_RISE * abs(level), 2 * noise)
+    if not earlier or (known is None and level - earlier[0].level <= max(steps.month, chance)):
+        return known
 
-    month = next((i for i in range(0, len(previous), 2) if clock - previous[i] <= MONTH), None)
-    quick = 0.0 if month is None else _share(level, previous[month + 1], limits.step, blur)
+    def in_steps(base: float, step: float) -> float:
+        least = max(step, chance, LEAST_RISE * abs(base))
+        return (level - base) / least if least else 0.0
+
+    months_low = next((low.level for low in earlier if clock - low.time <= MONTH), level)
+    quick = in_steps(months_low, steps.month)
     grade = 1 + int(log2(quick)) if quick >= 1 else 0
-    base = previous[month + 1] if grade and month is not None else previous[1]
-    if standing is None:
-        if not grade and _share(level, base, limits.creep, blur) < 1:
-            return None
-        return _describe(sensor, base, previous, rung, clock, time, grade)
-    if grade > standing.grade:
-        worse = _describe(sensor, base, previous, rung, clock, time, grade)
-        return worse._replace(base=standing.base, onset=standing.onset)
-    if level > standing.peak + rung:
-        return standing._replace(peak=level, peak_time=clock)
-    fallen = level < standing.base + (standing.peak - standing.base) / 4
-    paused = clock - standing.peak_time > max(_PAUSE, min(standing.peak_time - standing.onset, YEAR) / 2)
-    return None if fallen or paused else standing
+    base = months_low if grade else earlier[0].level
+    if known is None:
+        risen = (grade or in_steps(base, steps.year) >= 1) and level > (steps.only_above or -inf)
+        return _describe(sensor, base, earlier, resolution, clock, time, grade) if risen else None
+    if grade > known.grade:
+        quicker = _describe(sensor, base, earlier, resolution, clock, time, grade)
+        return replace(quicker, base=known.base, onset=known.onset)
+    if level > known.peak + resolution:
+        return replace(known, peak=level, peak_time=clock)
+    fallen = level < known.base + (known.peak - known.base) / 4
+    paused = clock - known.peak_time > max(_PAUSE, min(known.peak_time - known.onset, YEAR) / 2)
+    return None if fallen or paused else known
 
 
-def backdate(sensor: Sensor, lag: float) -> None:
-    """A median lags behind a rise. When readings quicken it catches up, which is no sudden rise."""
-    sensor.trail[::2] = [time - lag for time in sensor.trail[::2]]
-
-
-def _climb(trail: list[float], time: float, level: float, rung: float) -> None:
-    while trail and trail[-1] >= level:
-        del trail[-2:]
-    if trail and level - trail[-1] < rung and time - trail[-2] <= MONTH:
-        trail[-2] = time
+def _record(lows: list[Low], new: Low, resolution: float) -> None:
+    while lows and lows[-1].level >= new.level:
+        lows.pop()
+    if lows and new.level - lows[-1].level < resolution and new.time - lows[-1].time <= MONTH:
+        lows[-1] = Low(new.time, lows[-1].level)
     else:
-        trail += time, level
-        if len(trail) > 2 * _MAX_RUNGS:
-            del trail[2:4]
-
-
-def _share(level: float, base: float, limit: float, blur: float) -> float:
-    """A rise as a share of the least that counts."""
-    least = max(limit, blur, LEAST_RISE * abs(base))
-    return (level - base) / least if least else 0.0
-
-
-def _duration(trail: list[float], base: float, level: float, rung: float, clock: float) -> float:
-    """How long a rise took at the pace of its upper half: the lowest level may be long before its start."""
-    # A rung's time is the last at which the level was anywhere up to the next rung.
-    below = max((i for i in range(0, len(trail), 2) if trail[i + 1] + rung <= (base + level) / 2), default=0)
-    return max(clock - trail[below], 1.0) * (level - base) / max(level - trail[below + 1] - rung, rung)
+        lows.append(new)
+        if len(lows) > _MOST_LOWS:
+            del lows[1]
 
 
 def _describe(
-    sensor: Sensor, base: float, trail: list[float], rung: float, clock: float, time: float, grade: int
-) -> Finding:
-    level, limits = sensor.level, sensor.limits
-    took = _duration(trail, base, level, rung, clock)
+    sensor: Sensor, base: float, lows: list[Low], resolution: float, clock: float, time: float, grade: int
+) -> Symptom:
+    name, level = sensor.name, sensor.level
+
+    def duration(start: float) -> float:
+        """At the pace of the rise's upper half, since the lowest level may be from long before it began."""
+        lower_half = [low for low in lows if low.level + resolution <= (start + level) / 2]
+        middle = lower_half[-1] if lower_half else lows[0]
+        gained_since = max(level - middle.level - resolution, resolution)
+        return max(clock - middle.time, 1.0) * (level - start) / gained_since
+
+    took = duration(base)
     span = f"{took / DAY:.0f} days" if took >= 2 * DAY else f"{max(took / 3600, 1):.0f} h"
-    return Finding(
+    rise = f"from {amount(name, base)} to {amount(name, level)}"
+    return Symptom(
         "rise",
-        limits.name,
-        (limits.name,),
+        (name,),
         time,
-        f"{limits.label} rose from {limits.amount(base)} to {limits.amount(level)} in about {span}.",
-        grade,
-        critical=grade > 2 or limits.name == "c2h2",
-        onset=time - max(took, _duration(trail, trail[1], level, rung, clock)),
+        f"{channel(name).label} rose {rise} in about {span}, up to {date_text(time)}.",
+        ACT if name == "c2h2" or (grade > 2 and name not in PAPER_GASES) else INVESTIGATE,
+        grade=grade,
+        onset=time - max(took, duration(lows[0].level)),
         base=base,
         peak=level,
         peak_time=clock,

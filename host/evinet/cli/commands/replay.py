@@ -32,9 +32,10 @@ def replay(
     decimal: DecimalOption = None,
 ) -> None:
     """Run a monitor's history through the alarm logic, and list the alarms."""
-    from evinet.alarms.history import replay_table
+    from evinet.alarms.replay import replay_table
     from evinet.errors import EvinetError
     from evinet.model import load_model
+    from evinet.reports.replay import HEADER, alarm_rows, summary, write_plot
 
     if (
         plot
@@ -48,13 +49,11 @@ def replay(
     )
     replays = replay_table(chosen, table)
     if plot:
-        from evinet.alarms.plot import write_plot
-
         write_plot(plot, table.name, chosen, replays)
     if output_format is Format.json:
         print_json_lines(record for one in replays for record in one.records())
-    elif rows := [row for one in replays for row in one.rows()]:
-        print_table(replays[0].HEADER, rows)
+    elif rows := [row for one in replays for row in alarm_rows(one)]:
+        print_table(HEADER, rows)
     for one in replays:
-        remark(one.summary())
+        remark(summary(one))
     remark(f"Wrote {plot}" if plot else "Add --plot FILE.html to see the alarms on the readings.")

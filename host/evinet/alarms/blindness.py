@@ -1,0 +1,208 @@
+"""Which channels of a monitor are blind: failed, fallen to zero alone, saturated or frozen."""
+
+import sys
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from evinet.alarms.alarm import date_text
+from evinet.alarms.rules import DAY
+from evinet.alarms.sensor import Sensor
+from evinet.alarms.symptom import Symptom
+from evinet.channels import CHANNELS, Channel, channel
+
+_CONFIRMING = 3  # blind readings that raise the alarm, and sound ones that end it
+_ALL_FROZEN, _ONE_FROZEN, _COARSE_FROZEN = 12, 24, 96  # repeats
+_COARSE_STEADY = 25.0  # under this many ppm, a sound monitor that shows whole numbers may never change
+_LONGEST_PAUSE = 24  # readings for which a slower channel may be left out by habit
+_DEGASSING = 3 * DAY
+_ANY_CHANNEL = Channel("", "", "", low=-sys.float_info.max, high=sys.float_info.max)
+_GASES = frozenset(name for name, known in CHANNELS.items() if known.is_gas)
+_REASONS = {
+    "failed": "The measurement of {} failed on {}.",
+    "zeroed": "{} fell from a clear level to exactly zero on {}, with no sign of degassing.",
+    "saturated": "{} went beyond the sensor's range on {}, and may be far higher than is shown.",
+    "frozen": "The reading of {} has been exactly the same since {}.",
+}
+
+
+def measurements(values: Mapping[str, float]) -> dict[str, float]:
+    """The values that are measurements, by the rule of `channels.measured`.
+
+    The one exception is a monitor of a single gas. It may well read zero for years, and is not silent then.
+    """
+    valid = {
+        name: value
+        for name, value in values.items()
+        if (known := CHANNELS.get(name, _ANY_CHANNEL)).low <= value <= known.high
+    }
+    for name, value in valid.items():
+        if value > 0 and name in _GASES:
+            return valid
+    if len(_GASES & valid.keys()) < 2:
+        return valid
+    return {name: value for name, value in valid.items() if name not in _GASES}
+
+
+@dataclass(slots=True)
+class ChannelState:
+    """How one channel has behaved. Counts are of readings."""
+
+    last: float
+    changed: float  # when it took that value
+    changes: int = 0
+    repeats: int = 0
+    most_repeats: int = 0  # that it has come back from
+    missed: int = 0
+    most_missed: int = 0
+    cause: str = ""  # why it is blind, or was until a few readings ago: a key of _REASONS
+    blind: bool = False  # in the latest reading
+    doubt: int = 0  # rises with blind readings and falls with sound ones, from 0 to _CONFIRMING
+
+    def repeats_beyond_habit(self, least: int) -> bool:
+        """A coarse or slowly refreshed sensor repeats itself, and is frozen only well beyond its habit."""
+        return self.repeats >= max(least, 4 * self.most_repeats)
+
+
+@dataclass(slots=True)
+class Blindness:
+    """The channels that a monitor has ever measured."""
+
+    channels: dict[str, ChannelState] = field(default_factory=dict)
+    all_frozen: bool = False
+    degassed: float | None = None  # when the oil last was
+
+    def is_sound(self, name: str) -> bool:
+        return name not in self.channels or not self.channels[name].cause
+
+    def unusable(self) -> tuple[str, ...]:
+        """The channels whose latest value says nothing. A saturated one still says "at least this much",
+        and a monitor that is frozen as a whole is trusted less instead, so that a fault on it stays shown."""
+        usable = ("saturated", "frozen") if self.all_frozen else ("saturated",)
+        return tuple(name for name, each in self.channels.items() if each.blind and each.cause not in usable)
+
+    def accept_zeros(self, degassed: float) -> None:
+        """Believe a gas that falls to zero around the time of a degassing."""
+        self.degassed = max(degassed, self.degassed or degassed)
+
+    def _is_false_zero(self, name: str, values: dict[str, float], sensors: dict[str, Sensor]) -> bool:
+        state = self.channels[name]
+        if self.degassed is not None and state.changed < self.degassed + _DEGASSING:
+            return False
+        return state.cause == "zeroed" or self._fell_alone(name, values, sensors)
+
+    def take(
+        self, values: dict[str, float], saturated: tuple[str, ...], time: float, sensors: dict[str, Sensor]
+    ) -> bool:
+        """Take a reading's measurements, and delete the false ones. Return whether any are in doubt."""
+        causes = dict.fromkeys(saturated, "saturated")
+        doubtful, repeating, known = bool(causes), False, 0
+        for name, state in self.channels.items():
+            value = values.get(name)
+            doubtful = doubtful or state.cause != ""
+            if value is None:
+                state.missed += 1
+                if state.missed > 2 * state.most_missed:
+                    causes[name] = "failed"
+                continue
+            known += 1
+            if state.missed:
+                if state.missed <= _LONGEST_PAUSE:
+                    state.most_missed = max(state.most_missed, state.missed)
+                state.missed = 0
+            if value == state.last:
+                state.repeats += 1
+                repeating = repeating or state.repeats >= _ALL_FROZEN
+            elif value == 0 and self._is_false_zero(name, values, sensors):
+                causes[name] = "zeroed"
+            else:
+                if state.repeats > state.most_repeats and state.cause not in ("frozen", "saturated"):
+                    state.most_repeats = state.repeats
+                elif state.cause == "frozen" and state.repeats:
+                    # If it freezes again and again, that is its habit.
+                    state.most_repeats = min(state.repeats, 2 * max(_ALL_FROZEN, 4 * state.most_repeats))
+                state.last, state.changed, state.repeats = value, time, 0
+                state.changes += 1
+        if known < len(values):
+            for name, value in values.items():
+                self.channels.setdefault(name, ChannelState(value, time))
+        self.all_frozen = False
+        if repeating:
+            causes = dict.fromkeys(self._frozen(values, sensors, causes), "frozen") | causes
+        if not causes and not doubtful:
+            return False
+
+        for name, state in self.channels.items():
+            state.blind = name in causes
+            if state.blind:
+                state.cause = causes[name]
+                state.doubt = _CONFIRMING if state.cause == "frozen" else min(state.doubt + 1, _CONFIRMING)
+                if state.cause != "saturated" and not self.all_frozen:
+                    values.pop(name, None)
+            elif state.doubt:
+                state.doubt -= 1
+                state.cause = state.cause if state.doubt else ""
+        return True
+
+    def _fell_alone(self, name: str, values: dict[str, float], sensors: dict[str, Sensor]) -> bool:
+        """Whether a gas that now reads zero was clearly there, while most others have not fallen."""
+
+        def clear_level(gas: str) -> float:
+            last, sensor, accuracy = self.channels[gas].last, sensors.get(gas), channel(gas).accuracy
+            if sensor is None:
+                return last if last > 2 * accuracy else 0
+            clear = min(last, sensor.level) > accuracy and sensor.level > 4 * sensor.noise(sensor.level)
+            return sensor.level if clear else 0
+
+        if name not in _GASES or not clear_level(name):
+            return False
+        others = [gas for gas in sensors if values.get(gas) and gas in self.channels and clear_level(gas)]
+        fallen = sum(values[gas] < clear_level(gas) / 2 for gas in others)
+        return not fallen or 2 * fallen < len(others)
+
+    def _frozen(
+        self, values: dict[str, float], sensors: dict[str, Sensor], skip: dict[str, str]
+    ) -> list[str]:
+        """A gas that rests near its detection limit is healthy, and so is a steady load."""
+        main = {name: self.channels[name] for name in values if name in _GASES or name in sensors}
+        main = {name: state for name, state in main.items() if name not in skip}
+        clear = {name for name, value in values.items() if abs(value) > channel(name).accuracy}
+        if all(state.repeats_beyond_habit(_ALL_FROZEN) for state in main.values()) and (
+            clear & main.keys() or sum(state.last != 0 for state in main.values()) >= 3
+        ):
+            self.all_frozen = True
+            return list(main)
+
+        def is_frozen(name: str, state: ChannelState) -> bool:
+            if state.changes >= 2 * _ONE_FROZEN and state.most_repeats <= 3:  # it used to be lively
+                return state.last != 0
+            if name not in clear or not (name in main or channel(name).unit == "ppm"):
+                return False
+            if all(values[other] % 1 == 0 for other in (main if name in main else [name])):
+                return abs(state.last) >= _COARSE_STEADY and state.repeats >= _COARSE_FROZEN
+            return True
+
+        return [
+            name
+            for name, state in self.channels.items()
+            if name in values and state.repeats_beyond_habit(_ONE_FROZEN) and is_frozen(name, state)
+        ]
+
+    def symptoms(self, known: dict[str, Symptom], time: float) -> dict[str, Symptom | None]:
+        """For each cause, the symptom that is open now. `known` has those that were, by the same keys."""
+        found: dict[str, Symptom | None] = {}
+        for cause, reason in _REASONS.items():
+            before = known[cause].channels if cause in known else ()
+            states = {
+                name: state
+                for name, state in self.channels.items()
+                if state.cause == cause and (state.doubt == _CONFIRMING or name in before)
+            }
+            if not states or tuple(states) == before:
+                found[cause] = known[cause] if states else None
+                continue
+            labels = ", ".join(channel(name).label for name in states)
+            changed = max(state.changed for state in states.values())
+            since = date_text(changed if cause == "frozen" else time)
+            text = reason.format(labels, since)
+            found[cause] = Symptom("stuck" if cause == "frozen" else "blind", tuple(states), time, text)
+        return found

@@ -1,0 +1,229 @@
+"""A history of readings, run through the same watch that the aggregator uses."""
+
+from bisect import bisect_right
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from datetime import datetime, tzinfo
+from itertools import islice
+from pathlib import PurePath
+from typing import Any
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+from numpy.typing import ArrayLike, NDArray
+
+from evinet.alarms.alarm import Alarm, Event, utc_time
+from evinet.alarms.observation import Observation, verdicts
+from evinet.alarms.rules import YEAR
+from evinet.alarms.watch import AssetWatch
+from evinet.assets import CONDITIONS, Asset
+from evinet.channels import channel, measured
+from evinet.diagnosis import Context, Trend, diagnose, look_back
+from evinet.errors import EvinetError
+from evinet.model import Model
+from evinet.readings import SourceKind
+from evinet.tables import Table
+
+Floats = NDArray[np.float64]
+_ROWS_AT_ONCE = 4096
+_SPACINGS = 5  # that a log's interval is the median of
+
+
+@dataclass
+class Replay:
+    """One asset's usable readings, oldest first, and what came of them."""
+
+    asset: Asset
+    channels: tuple[str, ...]  # the model's features, then the others
+    times: Floats
+    values: Floats  # (readings, channels), as the log has them
+    conditions: list[int] = field(default_factory=list)  # of each reading, with the trend
+    trends: list[Trend | None] = field(default_factory=list)  # after each reading
+    events: list[Event] = field(default_factory=list)
+    last: Observation | None = None  # its verdict has the trend, and the condition of the open alarms
+    zones: list[tuple[float, tzinfo | None]] = field(default_factory=list)  # from when the log uses each
+
+    @property
+    def alarms(self) -> list[Alarm]:
+        """Each alarm in its last state, in the order of raising."""
+        latest = {event.alarm.id: event.alarm for event in self.events}
+        return sorted(latest.values(), key=lambda alarm: alarm.raised)
+
+    @property
+    def trend(self) -> Trend | None:
+        """At the end of the log."""
+        return self.trends[-1] if self.trends else None
+
+    def trends_at(self, times: ArrayLike) -> list[Trend | None]:
+        """The trend as it was at each of these times. NaN is the end of the log."""
+        places = np.searchsorted(self.times, times, side="right") - 1
+        return [self.trends[place] if place >= 0 else None for place in places.tolist()]
+
+    def moment(self, seconds: float) -> datetime:
+        """A time as the log would write it."""
+        if not self.zones:
+            return utc_time(seconds)
+        _, zone = self.zones[max(bisect_right(self.zones, seconds, key=lambda each: each[0]) - 1, 0)]
+        return utc_time(seconds).astimezone(zone) if zone else utc_time(seconds).replace(tzinfo=None)
+
+    def records(self) -> Iterator[dict[str, Any]]:
+        """Each alarm for JSON, with its escalations."""
+
+        def text(seconds: float) -> str:
+            return self.moment(seconds).isoformat()
+
+        escalations = defaultdict(list)
+        for event in self.events:
+            if event.change == "escalated":
+                escalations[event.alarm.id].append({"time": text(event.time), "reason": event.reason})
+        for alarm in self.alarms:
+            yield alarm.to_dict(text) | {
+                "asset": self.asset.display_name,
+                "escalations": escalations[alarm.id],
+            }
+
+
+def replay(
+    model: Model,
+    times: ArrayLike,
+    values: ArrayLike,
+    asset: Asset | None = None,
+    others: Mapping[str, ArrayLike] | None = None,
+    kind: SourceKind = "monitor",
+    degassed: Sequence[float] = (),
+) -> Replay:
+    """Raise the alarms of a log: `times` (N,) in Unix seconds and `values` (N, features), in any order.
+
+    `others` has further channels, each (N,). A row whose time is NaN takes its neighbour's. It may raise an
+    alarm, but clears none.
+    """
+    times, others = np.asarray(times, np.float64), others or {}
+    columns = [np.asarray(each, np.float64) for each in (values, *others.values())]
+    log = _in_order(asset or Asset(""), (*model.features, *others), times, np.column_stack(columns))
+    return _replay_all(model, [log], kind, degassed)[0]
+
+
+def replay_table(model: Model, table: Table) -> list[Replay]:
+    """Replay each asset of a table. Rows without an asset are one more, named as the file."""
+    moments, seconds = table.require_times(), table.seconds()
+    channels = (*table.features, *table.others)
+    assets = [*table.asset_records, Asset(PurePath(table.name).stem)]
+    by_asset = np.argsort(table.asset_index, kind="stable")
+    logs = []
+    for rows in (
+        np.split(by_asset, np.flatnonzero(np.diff(table.asset_index[by_asset])) + 1) if len(table) else ()
+    ):
+        values = np.column_stack([table.values[rows], *(column[rows] for column in table.others.values())])
+        logs.append(_in_order(assets[table.asset_index[rows[0]]], channels, seconds[rows], values))
+        zones = logs[-1].replay.zones
+        for row in rows[np.argsort(seconds[rows])]:
+            if (moment := moments[row]) and (not zones or moment.tzinfo != zones[-1][1]):
+                zones.append((float(seconds[row]), moment.tzinfo))
+    if not any(len(log.dated) for log in logs):
+        raise EvinetError(
+            f"{table.name}: no row has both a date and a measurement; all zeros is a failed reading"
+        )
+    return _replay_all(model, logs, table.kind)
+
+
+@dataclass
+class _Log:
+    """A replay that has yet to be run."""
+
+    replay: Replay
+    dated: NDArray[np.bool_]
+    end: float  # of the log, unusable rows included
+
+
+def _in_order(asset: Asset, channels: tuple[str, ...], times: Floats, values: Floats) -> _Log:
+    """The usable rows, oldest first. A row given twice counts once, or a glitch would confirm itself."""
+    dated = ~np.isnan(times)
+    if not dated.any():
+        return _Log(Replay(asset, channels, times[:0], values[:0]), dated[:0], -np.inf)
+    if np.sign(np.diff(times[dated])).sum() < 0:
+        times, dated, values = times[::-1], dated[::-1], values[::-1]
+    times = times[np.maximum.accumulate(np.where(dated, np.arange(len(times)), dated.argmax()))]
+    gases = values[:, [channel(name).is_gas for name in channels]]
+    usable = ~np.isnan(measured(channels, values)).all(axis=1) | ((gases >= 0).sum(axis=1) == 1)
+    del gases
+    rows = np.flatnonzero(usable)[np.argsort(times[usable], kind="stable")]
+    later = np.flatnonzero(np.diff(times[rows]) == 0) + 1
+    first, second = values[rows[later - 1]], values[rows[later]]
+    rows = np.delete(rows, later[((first == second) | (np.isnan(first) & np.isnan(second))).all(axis=1)])
+    return _Log(Replay(asset, channels, times[rows], values[rows]), dated[rows], float(times.max()))
+
+
+def intervals(times: Floats) -> Floats:
+    """A log does not state its interval. Take the usual spacing before or after, whichever is longer."""
+    distinct, place = np.unique(times, return_inverse=True)
+    if len(distinct) < 2:
+        return np.full(len(times), YEAR)
+    spacings = np.pad(np.diff(distinct), _SPACINGS, mode="reflect")
+    usual = np.median(sliding_window_view(spacings, _SPACINGS), axis=1)
+    return np.maximum(usual[:-_SPACINGS], usual[_SPACINGS:])[place]
+
+
+def _replay_all(
+    model: Model, logs: list[_Log], kind: SourceKind, degassed: Sequence[float] = ()
+) -> list[Replay]:
+    observations = _observations(model, logs, kind, degassed)
+    for log in logs:
+        _run(model, log, islice(observations, len(log.dated)), sorted(degassed))
+    return [log.replay for log in logs]
+
+
+def _observations(
+    model: Model, logs: list[_Log], kind: SourceKind, degassed: Sequence[float]
+) -> Iterator[Observation]:
+    """Those of one log after another. They are diagnosed a few thousand at a time, to bound the memory."""
+
+    def joined(arrays: list[NDArray[Any]]) -> NDArray[Any]:
+        return arrays[0] if len(arrays) == 1 else np.concatenate(arrays)
+
+    channels, width, laboratory = logs[0].replay.channels, len(model.features), kind == "laboratory"
+    times, values = joined([log.replay.times for log in logs]), joined([log.replay.values for log in logs])
+    dated = joined([log.dated for log in logs])
+    spacing = np.zeros(len(times)) if laboratory else joined([intervals(log.replay.times) for log in logs])
+    series = np.repeat(np.arange(len(logs)), [len(log.dated) for log in logs])
+    assets = np.array([log.replay.asset for log in logs], object)[series]
+    context = Context(dict(zip(channels[width:], values.T[width:], strict=True)), assets, times, laboratory)
+    start = 0
+    while start < len(times):
+        stop = min(start + _ROWS_AT_ONCE, len(times))
+        if laboratory:  # a sample is judged with its asset's earlier ones
+            stop = int(np.searchsorted(series, series[stop - 1], side="right"))
+        rows = slice(start, stop)
+        features, part = values[rows, :width], context[rows]
+        if laboratory:
+            part = replace(part, past=look_back(model, features, part, series[rows], {0: degassed}))
+        for first in range(0, stop - start, _ROWS_AT_ONCE):
+            some = slice(first, first + _ROWS_AT_ONCE)
+            found = verdicts(diagnose(model, features[some], context=part[some]))
+            columns = (column[rows][some].tolist() for column in (times, values, spacing, dated))
+            for verdict, time, row, interval, has_date in zip(found, *columns, strict=True):
+                reading = dict(zip(channels, row, strict=True))
+                yield Observation(kind, kind, time, reading, verdict, interval, has_date)
+        start = stop
+
+
+def _run(model: Model, log: _Log, observations: Iterable[Observation], degassed: list[float]) -> None:
+    result, last = log.replay, None
+    watch, due, trend = AssetWatch(result.asset, model), np.inf, None
+    for last in observations:
+        if last.time > due:
+            result.events += watch.tick(last.time)
+        while degassed and degassed[0] <= last.time:
+            watch.degassed(degassed.pop(0))
+        result.events += watch.observe(last)
+        due = last.time + last.interval
+        if (latest := watch.trend) != trend:  # equal trends share one object
+            trend = latest
+        result.trends.append(trend)
+        result.conditions.append(max(last.verdict.condition, trend.least_condition if trend else -1))
+    if last is not None:
+        result.events += [*watch.conclude(last), *watch.tick(log.end)]
+        held = [CONDITIONS.index(alarm.condition) for alarm in watch.alarms if alarm.condition]
+        rising = tuple(dict.fromkeys([*last.verdict.rising, *(trend.rising if trend else ())]))
+        verdict = last.verdict._replace(condition=max([result.conditions[-1], *held]), rising=rising)
+        result.last = last._replace(verdict=verdict)
