@@ -26,28 +26,121 @@ class Channel:
     high: float = inf
     is_gas: bool = False  # dissolved in oil: "ND" means zero, and zeros for every gas mean a failed reading
     accuracy: float = 0.0  # two sound online monitors may differ by this much, however low the level
-    headings: tuple[str, ...] = ()  # what else users' tables call it, besides its name and title
+    # What else users' tables call it, besides its name and title: regular expressions, in lower case.
+    headings: tuple[str, ...] = ()
+    negligible: float = 0.0  # "below x" is read as zero up to this x. A higher limit rules nothing out
 
 
-def _gas(name: str, title: str, accuracy: float, headings: tuple[str, ...] = ()) -> Channel:
-    return Channel(name, name.upper(), title, "ppm", 0.0, MAX_PPM, True, accuracy, headings)
+def _gas(name: str, title: str, *, accuracy: float, negligible: float, headings: str = "") -> Channel:
+    """A gas in ppm. Its `headings` are parted by commas."""
+    others = tuple(filter(None, headings.split(", ")))
+    return Channel(name, name.upper(), title, "ppm", 0.0, MAX_PPM, True, accuracy, others, negligible)
 
 
 CHANNELS = {
     known.name: known
     for known in (
-        _gas("h2", "hydrogen", 15.0),
-        _gas("ch4", "methane", 6.0),
-        _gas("c2h6", "ethane", 6.0),
-        _gas("c2h4", "ethylene", 6.0),
-        _gas("c2h2", "acetylene", 1.5),
-        _gas("co", "carbon monoxide", 10.0),
-        _gas("co2", "carbon dioxide", 20.0),
-        _gas("o2", "oxygen", 100.0),
-        _gas("n2", "nitrogen", 1000.0),
-        Channel("moisture", "Moisture", "moisture", "ppm", 0.0, MAX_PPM, accuracy=2.0),
-        Channel("oil_temperature", "Oil temperature", "oil temperature", "°C", -100.0, 400.0, accuracy=1.0),
-        Channel("load", "Load", "load", "%", 0.0, 1000.0, accuracy=1.0),
+        _gas(
+            "h2",
+            "hydrogen",
+            accuracy=15.0,
+            negligible=25.0,
+            headings="h[yi]dro[gj]en(?:e|i?o)?, idrogeno, wasserstoff, waterstof, wodor, vodik, vate, "
+            "氢气?, водород, 水素, 수소",
+        ),
+        _gas(
+            "ch4",
+            "methane",
+            accuracy=6.0,
+            negligible=10.0,
+            headings="meth?aa?n[aeo]?, 甲烷, метан, メタン, 메탄",
+        ),
+        _gas(
+            "c2h6",
+            "ethane",
+            accuracy=6.0,
+            negligible=10.0,
+            headings="(?:et|[ae]th)aa?n[aeo]?, 乙烷, этан, エタン, 에탄",
+        ),
+        _gas(
+            "c2h4",
+            "ethylene",
+            accuracy=6.0,
+            negligible=10.0,
+            headings="(?:et|[ae]th)(?:[yie]l)?ee?n[aeo]?, 乙烯, этилен, エチレン, 에틸렌",
+        ),
+        _gas(
+            "c2h2",
+            "acetylene",
+            accuracy=1.5,
+            negligible=2.0,
+            headings="a[csz]eth?[yiea]l(?:ee|[eiy])n[aeo]?, (?:et|[ae]th)[yi]n[eo]?, "
+            "乙炔, ацетилен, アセチレン, 아세틸렌",
+        ),
+        _gas(
+            "co",
+            "carbon monoxide",
+            accuracy=10.0,
+            negligible=50.0,
+            headings="mono(?:x|ss)[iy]d[eo] d[ei] carboni?[eo], kohlen(?:stoff)?monoxid, koolmonoxide, "
+            "一氧化碳, (?:моно)?оксид углерода, 一酸化炭素, 일산화탄소",
+        ),
+        _gas(
+            "co2",
+            "carbon dioxide",
+            accuracy=20.0,
+            negligible=100.0,
+            headings="c0 ?2, [db]io(?:x|ss)[iy]d[eo] d[ei] carboni?[eo], anidride carbonica, "
+            "kohlen(?:stoff)?dioxid, kooldioxide, 二氧化碳, диоксид углерода, 二酸化炭素, 이산화탄소",
+        ),
+        _gas(
+            "o2",
+            "oxygen",
+            accuracy=100.0,
+            negligible=1000.0,
+            headings="o(?:x|ss|ks)[yi][gj]en(?:e|i?o)?, sauerstoff, zuurstof, 氧气, кислород, 酸素, 산소",
+        ),
+        _gas(
+            "n2",
+            "nitrogen",
+            accuracy=1000.0,
+            negligible=5000.0,
+            headings="nitrogen(?:e|i?o)?, azot[eo]?, stic?kstoff?, 氮气, азот, 窒素, 질소",
+        ),
+        Channel(
+            "moisture",
+            "Moisture",
+            "moisture",
+            "ppm",
+            0.0,
+            MAX_PPM,
+            accuracy=2.0,
+            negligible=5.0,
+            headings=(
+                "h ?2 ?o|water|agua|humedad|umidade|(?:teneur en )?eau|acqua|wasser(?:gehalt)?|feuchte",
+                "水分|微水|влагосодержание",
+            ),
+        ),
+        Channel(
+            "oil_temperature",
+            "Oil temperature",
+            "oil temperature",
+            "°C",
+            -273.15,
+            2000.0,
+            accuracy=1.0,
+            headings=(
+                "(?:top ?oil|oil|fluid|liquid|sample) ?temp(?:erature)?|top ?oil|oe?ltemperatur|油温",
+                "temperatur[ae] (?:del? |do |de l'|d'|dell')?(?:aceite|oleo|huile|olio)",
+            ),
+        ),
+        Channel(
+            "load",
+            "Load",
+            "load",
+            accuracy=1.0,  # it has no unit and no range, as users give it in per cent, MVA or amperes
+            headings=("loading|carga|carico|auslastung|负载率?|нагрузка",),
+        ),
     )
 }
 

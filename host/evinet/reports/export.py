@@ -35,7 +35,7 @@ def write_export(path: str | Path, findings: Findings) -> None:
         while heading.casefold() in map(str.casefold, header):
             heading = f"evinet {heading}"
         header.append(heading)
-    own: list[Sequence[Cell]] = list(zip(*table.rows, strict=True))
+    own: list[Sequence[Cell]] = list(table.rows.columns())
     with replacing(path) as scratch:
         if suffix == ".csv":
             _write_csv(scratch, header, [*own, *results.values()], table.separator or ",", table.decimal)

@@ -20,11 +20,12 @@ _FORMULA = re.compile(
 Formulas = dict[tuple[int, int], str]  # by row and column, from 0
 
 
-def check_size(rows: int, columns: int) -> None:
+def check_size(rows: int, columns: int, cells: int | None = None) -> None:
+    """Refuse a table past a limit. It has `cells` if its rows differ in length."""
     for count, limit, what in (
         (rows, MAX_ROWS, "rows"),
         (columns, MAX_COLUMNS, "columns"),
-        (rows * columns, MAX_CELLS, "cells"),
+        (cells or rows * columns, MAX_CELLS, "cells"),
     ):
         if count > limit:
             raise EvinetError(f"the table spans {count:,} {what}, and the limit is {limit:,}")

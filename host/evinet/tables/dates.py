@@ -1,13 +1,13 @@
 """Dates as monitors and spreadsheets write them. The whole column decides if day or month is first."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from datetime import UTC, date, datetime, time, timedelta, tzinfo
 from functools import lru_cache
 
-from evinet.errors import EvinetError
 from evinet.tables.cells import Cell, folded, quoted
+from evinet.tables.notes import Choice, Note, TableError
 from evinet.tables.numbers import is_missing
 
 _MONTHS = re.compile(  # a group for each, in English, German, French, Spanish, Portuguese and Italian
@@ -21,6 +21,8 @@ _CLOCK = re.compile(
 _DAY = re.compile(r"(\d{1,4}|[a-z]{3,9}) ?([-/.年 ]) ?(\d\d?|[a-z]{3,9})[-/.月, ]+(\d{1,4})[日.]?")
 _SERIAL_ORIGIN = datetime(1899, 12, 30)
 _STRAY_SHARE = 0.05  # of dates that fit only the other order, and are taken for typing errors
+_ISO = re.compile(r"(19|2[01])\d\d-\d\d-\d\d([ T]([01]\d|2[0-3]):\d\d(:\d\d)?)?")
+_ORDERS = (Choice("Day first: 31/12/2024", "dates", "dmy"), Choice("Month first: 12/31/2024", "dates", "mdy"))
 
 Readings = tuple[datetime | None, datetime | None]  # day first, month first
 
@@ -85,6 +87,9 @@ def readings_of(cell: Cell) -> Readings:
     """What the cell means if days come first, and if months do."""
     if isinstance(cell, date):
         return (cell if isinstance(cell, datetime) else datetime.combine(cell, time()),) * 2
+    if type(cell) is str and _ISO.fullmatch(cell):  # the commonest form, by a quicker way
+        with suppress(ValueError):
+            return (datetime.fromisoformat(cell),) * 2
     text = folded(cell)
     if (colon := text.find(":")) < 0:
         return (_from_number(float(text.replace(",", "."))),) * 2 if is_bare_number(text) else _days(text)
@@ -111,36 +116,46 @@ def with_clock(day: Cell, clock: Cell) -> Cell:
 
 
 def read_dates(
-    cells: Sequence[Cell], lines: Sequence[int], order: str | None
+    cells: Sequence[Cell], where: Callable[[int], str], order: str | None
 ) -> tuple[list[datetime | None], dict[int, str]]:
-    """A column's times, and what is wrong with each cell that is not one. `order` is "dmy", "mdy" or None."""
-    known = {cell: readings_of(cell) for cell in dict.fromkeys(cells)}
-    both = [known[cell] for cell in cells]
-    side = {"dmy": 0, "mdy": 1}[order] if order else _order_shown(both, cells, lines)
-    times = [readings[side] for readings in both]
-    zoned = {moment.tzinfo is not None: index for index, moment in enumerate(times) if moment}
+    """A column's times, and what is wrong with each cell that is not one.
+
+    `where` names a row's place in the file, and `order` is "dmy", "mdy" or None.
+    """
+    by_day, by_month = [], []
+    for day_first, month_first in map(readings_of, cells):
+        by_day.append(day_first)
+        by_month.append(day_first if month_first == day_first else month_first)
+    order = order or _order_shown(by_day, by_month, cells, where)
+    times, other_way = (by_day, by_month) if order == "dmy" else (by_month, by_day)
+    zoned = {moment.tzinfo is not None: row for row, moment in enumerate(times) if moment}
     if len(zoned) > 1:
-        raise EvinetError(
-            f"line {lines[zoned[True]]} gives a time zone and line {lines[zoned[False]]} gives none; "
+        raise TableError(
+            f"{where(zoned[True])} gives a time zone and {where(zoned[False])} gives none; "
             "write all the times one way"
         )
     wrong = {
-        index: f"{quoted(cell)} is not a date" + (" in the order of the others" if any(both[index]) else "")
-        for index, (cell, moment) in enumerate(zip(cells, times, strict=True))
-        if moment is None and not is_missing(cell)
+        row: f"{quoted(cells[row])} is not a date" + (" in the order of the others" if other_way[row] else "")
+        for row, moment in enumerate(times)
+        if moment is None and not is_missing(cells[row])
     }
     return times, wrong
 
 
-def _order_shown(both: list[Readings], cells: Sequence[Cell], lines: Sequence[int]) -> int:
-    only = [sum(bool(pair[side]) and not pair[1 - side] for pair in both) for side in (0, 1)]
-    if min(only) < _STRAY_SHARE * sum(only):
-        return only.index(max(only))
-    for (day_first, month_first), cell, line in zip(both, cells, lines, strict=True):
-        if day_first != month_first:
-            cause = "the column mixes both orders" if any(only) else "no other date settles it"
-            raise EvinetError(
-                f"{quoted(cell)} on line {line} could be day/month or month/day, and {cause}; "
-                "say which with --dates dmy or --dates mdy"
-            )
-    return 0
+def _order_shown(
+    by_day: list[datetime | None],
+    by_month: list[datetime | None],
+    cells: Sequence[Cell],
+    where: Callable[[int], str],
+) -> str:
+    differing = [row for row, moment in enumerate(by_day) if moment is not by_month[row]]
+    if not differing:
+        return "dmy"
+    day_only = sum(by_month[row] is None for row in differing)
+    month_only = sum(by_day[row] is None for row in differing)
+    if min(day_only, month_only) < _STRAY_SHARE * (day_only + month_only):
+        return "dmy" if day_only > month_only else "mdy"
+    first = differing[0]
+    cause = "the column mixes both orders" if day_only else "no other date settles it"
+    text = f"{quoted(cells[first])} on {where(first)} could be day/month or month/day, and {cause}"
+    raise TableError(Note(text, serious=True, choices=_ORDERS))

@@ -1,135 +1,137 @@
-"""What a column's heading says: which gas it holds, or whether it is the time, the asset or the label."""
+"""Which channel a column's heading names, and in what unit. The channels' names come from `CHANNELS`."""
 
 import re
+from enum import IntEnum
 from functools import lru_cache
 from typing import NamedTuple
 
-from evinet.tables.cells import Cell, folded, words_of
+from evinet.channels import CHANNELS, Channel
+from evinet.tables.cells import folded, text_of, words_of
+from evinet.tables.units import BARE_PERCENT, PER_TIME, UNITS, unit_named
 
-_GAP = r"[ _]?"
-_GAS_PATTERNS = {
-    "c2h6": rf"c{_GAP}2{_GAP}h{_GAP}6|(?:et|[ae]th)aa?n[aeo]?|乙烷|этан|エタン|에탄",
-    "c2h4": rf"c{_GAP}2{_GAP}h{_GAP}4|(?:et|[ae]th)(?:[yie]l)?ee?n[aeo]?|乙烯|этилен|エチレン|에틸렌",
-    "c2h2": rf"c{_GAP}2{_GAP}h{_GAP}2|a[csz]eth?[yiea]l(?:ee|[eiy])n[aeo]?|(?:et|[ae]th)[yi]n[eo]?|"
-    "乙炔|ацетилен|アセチレン|아세틸렌",
-    "ch4": rf"ch{_GAP}4|meth?aa?n[aeo]?|甲烷|метан|メタン|메탄",
-    "h2": rf"h{_GAP}2|h[yi]dro[gj]en(?:e|i?o)?|idrogeno|wasserstoff|waterstof|wodor|vodik|vate|"
-    "氢气?|водород|水素|수소",
-    "co2": rf"c[o0]{_GAP}2|carbon[ _]?dioxide|kohlendioxid|二氧化碳",
-    "co": r"co|carbon[ _]?monoxide|kohlenmonoxid|一氧化碳",
-    "o2": rf"o{_GAP}2|ox[yi]gen(?:e|i?o)?|sauerstoff|氧气",
-    "n2": rf"n{_GAP}2|nitrogen(?:e|i?o)?|stickstoff|氮气",
-}
+
+class Fit(IntEnum):
+    """How well a heading suits a channel."""
+
+    NONE = 0  # it names another quantity, as `H2 rate` does
+    CONVERTED = 1  # in another unit: `H2 (% vol)`
+    QUALIFIED = 2  # with other words: `MAIN: Methane`
+    PLAIN = 3
+
+
+class Heading(NamedTuple):
+    channel: str
+    fit: Fit
+    unit: str | None = None  # of a gas, if the heading gives it: a key in `UNITS`, or `BARE_PERCENT`
+
+
+def _spellings(channel: Channel) -> str:
+    """A pattern for all that a channel is called. A formula may have gaps in it, as `C2 H4` has."""
+    parts = (re.findall(r"\d+|[^\W\d_]+", folded(text)) for text in (channel.name, channel.title))
+    return "|".join([*(" ?".join(each) for each in parts), *map(folded, channel.headings)])
+
+
 _EDGE = "a-z0-9а-я"
-_LONGER_NAMES = re.compile(folded("[炭硫]化水素|[탄황]화수소"))  # hydrocarbons and hydrogen sulphide
-_ANY_GAS = "|".join(f"(?P<{gas}>{folded(names)})" for gas, names in _GAS_PATTERNS.items())
-_GAS = re.compile(rf"(?<![{_EDGE}])(?:{_ANY_GAS})(?![{_EDGE}])")
-_CYRILLIC_FORMULA = re.compile(r"(?<![а-я])[снo0-9cho]+(?![а-я])")
-_PPM = re.compile(r"ppm ?(?:v/v|v|vol)?(?![a-z])|(?<![a-z])(?:[μu]l ?/ ?l|ml ?/ ?m3|[μu]mol ?/ ?mol)")
-_PLAIN_WORDS = re.compile(r"dissolved|gas|in|oil|conc|concentration|content|value|level|result|dga|含量")
-_PER_TIME = (
-    r"(?:/|\b(?:per|pro|par|por) ) ?\d* ?(?:d|days?|h|hrs?|hours?|w|wk|week|mo|month|y|yr|year|a|"
-    r"tag|woche|monat|jahr|j|jour|mois|an|dia|mes|ano|天|月|сут\w*)\b"
+# The longer names are tried first, so that `CO 2` is not taken for CO.
+_ANY_CHANNEL = "|".join(
+    f"(?P<{name}>{_spellings(CHANNELS[name])})" for name in sorted(CHANNELS, key=len, reverse=True)
 )
-_RATE = rf"(?:ppm|[μu]l/l)v? ?{_PER_TIME}"
-_OTHER_UNIT = re.compile(rf"^\D*%|\bppb|\bm[gl]/(?:l|kg)\b|{_RATE}")
-# Beside a gas's name, these make the column something else than its concentration in ppm.
+_CHANNEL = re.compile(rf"(?<![{_EDGE}])(?:{_ANY_CHANNEL})(?![{_EDGE}])")
+_OTHER_COMPOUNDS = re.compile(folded("[炭硫]化水素|[탄황]화수소"))  # hydrocarbons and hydrogen sulphide
+_CYRILLIC_FORMULA = re.compile(r"(?<![а-я])[снo0-9choо]+(?![а-я])")
+_TO_LATIN = str.maketrans("сно", "cho")
+_PLAIN_WORDS = re.compile(
+    r"dissolved|gas|in|oil|conc|concentration|content|value|level|result|dga|avg|smp|kf|含量"
+)
+# Other ways to write a unit that is not a gas's.
+_UNIT_SPELLINGS = {
+    "": r"[(\[].*[)\]]|%|\b(?:pct|[mk]va|[mk]w|a|amps|pu)\b",
+    "ppm": r"ppm ?(?:w/w|wt?)?|mg ?/ ?kg",
+    "°C": r"(?:°|o|deg(?:rees?)? ?|\b)c\b",
+}
+# Beside a channel's name, these make the column something else than its level.
 _OTHER_QUANTITY = re.compile(
-    rf"[%δ∆+]|{_PER_TIME}|/ ?(?:l|kg|thc)\b|速率|比|注意值|"
-    r"\b(?:ratio|rate|roc|delta|diff|change|rise|increase|trend|slope|per|pct|percent|percentage|share|fraction|"
+    rf"[δ∆+]|{PER_TIME}|/ ?(?:l|kg|thc)\b|速率|比|注意值|"
+    r"\b(?:ratio|rate|roc|delta|diff|change|rise|increase|trend|slope|per|percentage|share|fraction|std|"
     r"limits?|threshold|alarm|caution|warning|status|flag|lod|loq|error|uncertainty|log|log10|ln|norm|"
-    r"normali[sz]ed|scaled|total|sum|tdcg|tcg|ppb|mg|o|s|sul(?:f|ph)ide|temp|temperature|pressure|"
+    r"normali[sz]ed|scaled|total|sum|tdcg|tcg|mg|o|s|sul(?:f|ph)ide|temp|temperature|pressure|"
     r"prev|previous|baseline|gassing|[mr]?dl|grenzwert|vorwert|anstieg|limite|tasa|taxa|taux)\b"
 )
+_PERCENT = re.compile(r"%|\b(?:pct|percent)\b")
 
 
-class GasHeading(NamedTuple):
-    gas: str
-    fit: int  # 2: the gas alone; 1: with other words (`MAIN: Methane`); 0: another quantity (`H2 rate`)
+def _tidied(heading: str) -> str:
+    text = folded(re.sub(r"(?<=[a-z]{3})(?=[A-Z])", " ", heading[:300])).replace("_", " ")
+    text = re.sub(r"\.\d$", "", text)  # pandas writes a second `H2` as `H2.1`
+    text = _CYRILLIC_FORMULA.sub(lambda word: word[0].translate(_TO_LATIN), text)
+    return re.sub("[δ∆]", " delta ", _OTHER_COMPOUNDS.sub(" ", text))
 
 
 @lru_cache(maxsize=4096)
-def gas_heading(heading: str) -> GasHeading | None:
-    """The one gas that a heading names. None if it names none (`H2O`) or several (`CH4_H2`)."""
-    text = folded(re.sub(r"(?<=[a-z]{3})(?=[A-Z])", " ", heading))
-    text = re.sub(r"\.\d$", "", text)  # pandas writes a second `H2` as `H2.1`
-    text = _CYRILLIC_FORMULA.sub(lambda word: word[0].replace("с", "c").replace("н", "h"), text)
-    text = re.sub("[δ∆]", " delta ", _PPM.sub(" ", _LONGER_NAMES.sub(" ", text)))
-    gases = {match.lastgroup for match in _GAS.finditer(text)}
-    if len(gases) != 1:
+def channel_heading(heading: str) -> Heading | None:
+    """The one known channel that a heading names. None if it names none (`H2S`) or several (`CH4_H2`)."""
+    text = _tidied(heading)
+    unit = unit_named(text)
+    without_unit = UNITS[unit].pattern.sub(" ", text) if unit else text
+    names = {str(match.lastgroup) for match in _CHANNEL.finditer(without_unit)}
+    if len(names) != 1:
         return None
-    rest = _GAS.sub(" ", text).replace("_", " ")
-    plain = all(map(_PLAIN_WORDS.fullmatch, words_of(rest)))
-    return GasHeading(str(gases.pop()), 0 if _OTHER_QUANTITY.search(rest) else 1 + plain)
+    channel = CHANNELS[names.pop()]
+    if not channel.is_gas:
+        return Heading(channel.name, _fit_of_other(channel, text))
+    rest = _CHANNEL.sub(" ", without_unit)
+    if _OTHER_QUANTITY.search(rest):
+        return Heading(channel.name, Fit.NONE)
+    if _PERCENT.search(rest):
+        return Heading(channel.name, Fit.NONE, None if unit else BARE_PERCENT)
+    if unit not in (None, "ppm"):
+        return Heading(channel.name, Fit.CONVERTED, unit)
+    return Heading(channel.name, Fit.PLAIN if _is_plain(rest) else Fit.QUALIFIED, unit)
+
+
+def _fit_of_other(channel: Channel, text: str) -> Fit:
+    """Words like "load" and "water" turn up in many headings, so little else may stand beside them."""
+    unit = _UNIT_SPELLINGS.get(channel.unit) or re.escape(folded(channel.unit))
+    prefix, _, rest = text.rpartition(":")
+    rest = re.sub(unit, " ", rest)
+    if not _CHANNEL.search(rest) or "%" in rest or not _is_plain(_CHANNEL.sub(" ", rest)):
+        return Fit.NONE
+    return Fit.QUALIFIED if prefix else Fit.PLAIN
+
+
+def _is_plain(rest: str) -> bool:
+    return all(map(_PLAIN_WORDS.fullmatch, words_of(rest)))
+
+
+def gas_heading(heading: str) -> Heading | None:
+    """As `channel_heading`, for gases alone."""
+    named = channel_heading(heading)
+    return named if named and CHANNELS[named.channel].is_gas else None
 
 
 def names_a_gas(text: str) -> bool:
     """Whether any gas is named at all, also in a ratio."""
-    return bool(_GAS.search(folded(text)))
+    return any(CHANNELS[str(match.lastgroup)].is_gas for match in _CHANNEL.finditer(_tidied(text)))
 
 
-def is_ppm(cell: Cell) -> bool:
-    return bool(_PPM.fullmatch(folded(cell).strip("()[] ")))
+def names_other_quantity(heading: str) -> bool:
+    """Whether a heading says limit, rate, previous or the like."""
+    return bool(_OTHER_QUANTITY.search(_tidied(heading)))
 
 
-def is_unit(cell: Cell) -> bool:
-    """Whether the cell is only a unit of concentration, as in a row of units."""
-    text = folded(cell).strip("()[] ")
-    amount = re.sub(f"{_PER_TIME}$", "", text)
-    return is_ppm(amount) or bool(re.fullmatch(r"(vol\.?[ -]?)?%( ?v/v| ?vol)?|ppb|m[gl]/(l|kg)", text))
+def channel_fit(name: str, heading: str) -> Fit:
+    """How well a heading suits a channel, which may be one of the user's own."""
+    named = channel_heading(heading)
+    return named.fit if named and named.channel == name else name_fit(name, heading)
 
 
-def names_other_unit(cell: Cell) -> bool:
-    """Whether a heading over a group of columns says that they are not in ppm, as `Share (%)` does."""
-    text = folded(cell)
-    return bool(_OTHER_UNIT.search(text)) and not _PPM.search(re.sub(_RATE, "", text))
+def name_fit(name: str, heading: str) -> Fit:
+    """Plain for the very name, and qualified for another spelling of it."""
+    if text_of(name) == heading:
+        return Fit.PLAIN
+    letters = letters_of(name)
+    return Fit.QUALIFIED if letters and letters == letters_of(heading) else Fit.NONE
 
 
-_WHEN = (
-    "date|time|timestamp|datetime|time stamp|datum|zeit|uhrzeit|zeitstempel|fecha|hora|data|heure|horodatage|"
-    "日期|时间|дата|время"
-)
-_SAMPLING = "sample|sampled|sampling|reading|measurement|collection|collected|muestreo|coleta"
-_NOT_SAMPLED = "(?!.*(manufact|install|commission|built|next|due|prev))"
-_UNIT = (
-    "asset|transformer|trafo|transformador|transformateur|transformator|trasformatore|xfmr|tx|equipment|"
-    "equipamento|equipo|apparatus|变压器|设备|设备名称|трансформатор"
-)
-_NUMBERED = "( (id|name|no|nr|number|num|tag|code|ref))?"
-
-# For each role, patterns over the heading's words, the best first.
-ROLES = {
-    "time": [
-        rf"(({_SAMPLING}) )?({_WHEN})( ({_WHEN}|{_SAMPLING}|and|of|de|da|utc|gmt|local|[dmyhs]+))*|ts|when|"
-        r"(sampled|collected|taken)( (on|at))?|(probe|entnahme)\w*datum|(取样|采样)(日期|时间)",
-        rf"{_NOT_SAMPLED}.*({_WHEN}).*",
-        rf"{_NOT_SAMPLED}.*",  # any heading, if the cells are dates
-    ],
-    "asset": [
-        rf"({_UNIT}){_NUMBERED}",
-        rf"unit{_NUMBERED}",
-        rf"(({_UNIT}) )?(serial{_NUMBERED}|s n|sn|seriennummer)|tag",
-    ],
-    "sample": [
-        rf"(sample|lab|case|probe|muestra|amostra){_NUMBERED}",
-        "id|name|no|nr|number|index|row|序号|编号",
-    ],
-    "label": [
-        r"labels?|class|target|fault( (type|class|label|code))?|(actual|true) (fault|class|label)|"
-        r"fehler(art|typ)?|klasse|classe|clase|falla|falha|defaut|etiqueta|故障(类型|类别)?|标签|类别|дефект",
-        r"diagnosis|diagnose|diagnostico?|category|condition|state|status|type|grade|species|outcome|result|act|y",
-    ],
-    "clock": [],  # a second column for the time of day
-    "unit": ["(gas )?(units?|uom)|einheit|unidad|unite|单位"],
-    "age": [r"((transformer|unit|asset) )?age( (in )?(years?|yrs?|y))?"],
-}
-_ROLE_PATTERNS = {role: [re.compile(pattern) for pattern in patterns] for role, patterns in ROLES.items()}
-
-
-def role_fit(role: str, heading: str) -> int:
-    """How well a heading suits a role: 0 not at all, and higher is better."""
-    words = " ".join(words_of(heading[:200]))
-    patterns = _ROLE_PATTERNS[role]
-    return next(
-        (len(patterns) - rank for rank, pattern in enumerate(patterns) if pattern.fullmatch(words)), 0
-    )
+def letters_of(text: str) -> str:
+    return "".join(words_of(text))

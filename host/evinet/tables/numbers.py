@@ -2,26 +2,30 @@
 
 import re
 from collections.abc import Iterable, Sequence
-from math import isfinite, nan
+from contextlib import suppress
+from itertools import islice
+from math import inf, nan
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from evinet.errors import EvinetError
-from evinet.gas import MAX_PPM
+from evinet.channels import Channel
 from evinet.tables.cells import Cell, folded, quoted
+from evinet.tables.notes import Choice
+from evinet.tables.units import UNITS, unit_of
 
 _NOT_MEASURED = re.compile(
     r"[-–—−/?.]{0,3}|#?n[./]?a\.?|nan|null|none|n[./]?[mt]\.?|n\.b\.|missing|no data|"
     r"not (measured|tested|available|analy[sz]ed)"
 )
 _NOT_DETECTED = re.compile(
-    r"n[./ ]?d\.?( ?\(< ?[\d.,]+\))?|n\.n\.|bdl|nil|traces?|(not|none?)[ -]detect(ed)?|未检出|"
+    r"n[./ ]?d\.?( ?\(?(?P<limit>< ?[\d.,]+)\)?)?|n\.n\.|bdl|nil|traces?|(not|none?)[ -]detect(ed)?|未检出|"
     r"< ?=? ?(lo[dqr]|[mr]?dl)"
 )
 _NUMBER = re.compile(
     r"(?P<bound>[<>≤≥]=?)? ?(?P<sign>[-+−]?)(?P<digits>[.,]?\d[\d.,' ]*?)(?P<exponent>e[-+]?\d+)?"
-    r" ?(ppmv?|[μu]l/l)?"
+    r" ?(ppmv?|[μu]l/l|mg/kg)?"
 )
 # The forms that fit each decimal mark. `1,234` fits both.
 _FORMS = {
@@ -30,16 +34,32 @@ _FORMS = {
 }
 _RAISED = re.compile("[¹²³⁰⁴-⁹]")  # a power or a footnote, which folding would turn into a digit
 _LARGEST = float(np.finfo(np.float32).max)
+_LOGGERS_NO_READING = (-6999, -7999, -9999, -99999)
+_NO_READING_IF_IMPOSSIBLE = (-1, -99, -99.9, -999, -999.9, -999.99, -32768)
+_PLAIN = {".": re.compile(r"[0-9.]*"), ",": re.compile(r"[0-9,]*"), None: re.compile(r"[0-9]*")}
+_BATCH = 512  # cells that are converted at one stroke if all are plain numbers
+_WITH_UNIT = re.compile(r"(?P<amount>.*\d) ?(?P<unit>\D+)")
+
+DECIMAL_MARKS = (
+    Choice("1.5 is one and a half", "decimal", "."),
+    Choice("1,5 is one and a half", "decimal", ","),
+)
 
 
-class AmbiguousNumber(EvinetError):
+class Numbers(NamedTuple):
+    """A column as it was read."""
+
+    values: NDArray[np.float64]  # NaN where not measured
+    below: NDArray[np.float64]  # the limit where a cell says `<1`, 0 for a bare `ND`, and otherwise NaN
+    wrong: dict[int, str]  # by row, what is wrong with each cell that makes no sense
+
+
+class AmbiguousNumber(Exception):
     """A cell like `1,234`, in a table that does not show which its decimal mark is."""
 
     def __init__(self, cell: Cell, readings: dict[str, float]) -> None:
         low, high = sorted(readings.values())
-        super().__init__(
-            f"{quoted(cell)} could be {low:g} or {high:g}; say which with --decimal point or --decimal comma"
-        )
+        super().__init__(f"{quoted(cell)} could be {low:g} or {high:g}")
         self.cell = cell
 
 
@@ -69,88 +89,116 @@ def is_missing(cell: Cell) -> bool:
     return bool(_NOT_MEASURED.fullmatch(folded(cell)))
 
 
-def decimal_mark(columns: Iterable[Sequence[Cell]], separator: str | None) -> str | None:
+def decimal_mark(columns: Iterable[Iterable[Cell]], separator: str | None) -> str | None:
     """The decimal mark that the cells themselves show, or None if they show both or neither."""
-    texts = {cell for column in columns for cell in column if isinstance(cell, str)}
     shown: set[str] = set()
-    for mark in _FORMS:
-        for cell in texts:
-            if mark in cell and len(fits := _fits(cell)) == 1:
-                shown |= fits.keys()
-                if mark in fits:
-                    break
-    if not shown and separator == "," and not any("," in cell and _fits(cell) for cell in texts):
+    has_commas = False
+    for column in columns:
+        texts = [cell for cell in column if type(cell) is str]
+        joined = "".join(texts)
+        for mark in _FORMS:
+            if mark in shown or mark not in joined:
+                continue
+            for fits in map(_fits, {text for text in texts if mark in text}):
+                has_commas |= mark == "," and bool(fits)
+                if len(fits) == 1:
+                    shown |= fits.keys()
+                    if mark in fits:
+                        break
+    if not shown and separator == "," and not has_commas:
         return "."
     return shown.pop() if len(shown) == 1 else None
 
 
-def _number(cell: Cell, mark: str | None, is_gas: bool) -> float:
+def _number(cell: Cell, mark: str | None, channel: Channel) -> tuple[float, bool]:
+    """The amount that a cell states, and whether it says "below" that amount."""
     if type(cell) in (int, float):
-        return float(cell)
+        return float(cell), False
     if is_missing(cell):
-        return nan
-    text = folded(cell)
-    if is_gas and _NOT_DETECTED.fullmatch(text):
-        return 0.0
+        return nan, False
+    text, is_concentration = folded(cell), channel.unit == "ppm"
+    if is_concentration and (absent := _NOT_DETECTED.fullmatch(text)):
+        return _number(absent["limit"], mark, channel) if absent["limit"] else (0.0, True)
     if re.fullmatch(r"=(?![=>]).*", text):
         raise ValueError("is a formula without a saved result; open the file in a spreadsheet and save it")
-    match = _NUMBER.fullmatch(text)
+    scale = 1.0
+    if channel.is_gas and (parts := _WITH_UNIT.fullmatch(text)) and (unit := unit_of(parts["unit"])):
+        text, scale = parts["amount"], UNITS[unit].ppm
+    match = _NUMBER.fullmatch(text.removesuffix(folded(channel.unit)).rstrip())
     if (
         not match
         or _RAISED.search(cell)
-        or (match["bound"] and not is_gas)
+        or (match["bound"] and not is_concentration)
         or not (readings := _readings(match))
     ):
         raise ValueError("is not a number")
-    if match["bound"] and match["bound"][0] in "<≤":
-        return 0.0
+    is_below = bool(match["bound"]) and match["bound"][0] in "<≤"
     if mark not in readings and len(set(readings.values())) > 1:
         raise AmbiguousNumber(cell, readings)
-    return readings[mark] if mark in readings else readings.popitem()[1]
+    return scale * (readings[mark] if mark in readings else readings.popitem()[1]), is_below
 
 
-def _checked(value: float, is_gas: bool) -> float:
-    if is_gas and value == -1:
-        return nan
-    if is_gas and value < 0:
-        raise ValueError("is negative")
-    if is_gas and value > MAX_PPM:
-        raise ValueError(f"is more than {MAX_PPM:,.0f} ppm")
-    if abs(value) > _LARGEST:
-        raise ValueError("is too large")
-    return value + 0.0
+def _plain_numbers(cells: list[Cell], mark: str | None) -> list[float] | None:
+    """The cells as numbers if each is a plain one or blank, as in nearly every batch."""
+    kinds = set(map(type, cells))
+    if kinds <= {float, int}:
+        return cells
+    if kinds == {str} and _PLAIN[mark].fullmatch("".join(cells)):
+        with suppress(ValueError):
+            return [float(cell.replace(",", ".")) if cell else nan for cell in cells]
+    return None
 
 
 def read_numbers(
-    cells: Sequence[Cell], mark: str | None, is_gas: bool
-) -> tuple[NDArray[np.float64], dict[int, str]]:
-    """A column's values, NaN where not measured, and what is wrong with each cell that makes no sense.
+    cells: Sequence[Cell], mark: str | None, channel: Channel, scale: NDArray[np.float64] | float = 1.0
+) -> Numbers:
+    """One channel's column, with `scale` to turn its cells into the channel's unit.
 
-    For a gas, below the detection limit is 0, above the range is the range's end, and -1 is not measured.
+    Below a detection limit is 0 if the limit is negligible, and otherwise not measured. `>5000` is 5000.
     """
-    low, high = (0, MAX_PPM) if is_gas else (-_LARGEST, _LARGEST)
-    known: dict[str, float | str] = {}
-    values = []
+    values, is_below = np.full(len(cells), nan), np.zeros(len(cells), bool)
+    known: dict[str, tuple[float, bool] | str] = {}
     wrong = {}
-    for index, cell in enumerate(cells):
-        # Nearly every cell is a plain number, which needs none of the patterns above.
-        if type(cell) is float or (type(cell) is str and _is_plain(cell, mark)):
-            value = float(cell)
-            if isfinite(value) and low <= value <= high:
-                values.append(value)
+    remaining = iter(cells)
+    for start in range(0, len(cells), _BATCH):
+        batch = list(islice(remaining, _BATCH))
+        if plain := _plain_numbers(batch, mark):
+            values[start : start + _BATCH] = plain
+            continue
+        for row, cell in enumerate(batch, start):
+            if type(cell) is float or (type(cell) is str and _is_plain(cell, mark)):
+                values[row] = float(cell.replace(",", ".") if type(cell) is str else cell)
                 continue
-        if (key := repr(cell)) not in known:
-            try:
-                known[key] = _checked(_number(cell, mark, is_gas), is_gas)
-            except AmbiguousNumber:
-                raise
-            except ValueError as error:
-                known[key] = f"{quoted(cell)} {error}"
-        if isinstance(result := known[key], str):
-            wrong[index] = result
-        values.append(nan if isinstance(result, str) else result)
-    return np.array(values, dtype=float), wrong
+            if (key := repr(cell)) not in known:
+                try:
+                    known[key] = _number(cell, mark, channel)
+                except ValueError as error:
+                    known[key] = f"{quoted(cell)} {error}"
+            if isinstance(result := known[key], str):
+                wrong[row] = result
+            else:
+                values[row], is_below[row] = result
+    values[np.isin(values, _LOGGERS_NO_READING)] = nan
+    values[np.isin(values, _NO_READING_IF_IMPOSSIBLE) & (values < channel.low)] = nan
+    if np.any(scale != 1):
+        with np.errstate(over="ignore"):
+            values = np.round(values * scale, 9)  # so that 0.013% is 130 ppm, and not 129.99999
+    outside = (values < channel.low) | (values > channel.high) | (np.abs(values) > _LARGEST)
+    for row in np.flatnonzero(outside).tolist():
+        wrong[row] = f"{quoted(cells[row])} {_why_outside(values[row], channel)}"
+    values[outside] = nan
+    below = np.where(is_below, values, nan)
+    values[is_below] = np.where(below[is_below] <= channel.negligible, 0.0, nan)
+    return Numbers(values + 0.0, below, wrong)  # adding zero turns -0 into 0
+
+
+def _why_outside(value: float, channel: Channel) -> str:
+    if value < channel.low:
+        return "is negative" if channel.low == 0 else f"is less than {channel.low:,.0f} {channel.unit}"
+    return (
+        f"is more than {channel.high:,.0f} {channel.unit}" if value > channel.high < inf else "is too large"
+    )
 
 
 def _is_plain(text: str, mark: str | None) -> bool:
-    return (text.replace(".", "", 1) if mark == "." else text).isdecimal()
+    return (text.replace(mark, "", 1) if mark else text).isdecimal()

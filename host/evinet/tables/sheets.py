@@ -4,15 +4,18 @@ import csv
 import io
 import zipfile
 import zlib
-from collections.abc import Iterator
+from array import array
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import islice
+from pathlib import Path
 from xml.etree.ElementTree import ParseError
 
 from evinet.errors import EvinetError
 from evinet.tables.archive import MAX_COLUMNS, Formulas, check_size, uncalculated_formulas
-from evinet.tables.cells import Cell, quoted
+from evinet.tables.cells import Cell, folded, quoted
+from evinet.tables.notes import Choice, Note, TableError
 from evinet.tables.numbers import is_number
+from evinet.tables.rows import Rows
 
 MAX_BYTES = 200_000_000
 HEADER_ROWS = 200  # the header is among the first so many rows
@@ -25,14 +28,14 @@ _ZIP, _OLD_EXCEL = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
 class Sheet:
     """Rows of cells, each with the line on which it starts."""
 
-    rows: list[list[Cell]]
-    lines: list[int]
+    rows: Rows
+    lines: Sequence[int]
     separator: str | None = None  # None unless it is a CSV file
-    name: str | None = None
-    notes: list[str] = field(default_factory=list)
-    spans: list[tuple[int, int, int]] = field(
-        default_factory=list
-    )  # merged across: row, first and last column
+    name: str = ""
+    hidden: bool = False
+    # Cells that are merged across columns: the row, and the first and last column.
+    spans: list[tuple[int, int, int]] = field(default_factory=list)
+    notes: list[Note] = field(default_factory=list)
 
     def spread(self, index: int) -> list[Cell]:
         """A row in which a cell that is merged across several columns stands in each of them."""
@@ -43,6 +46,14 @@ class Sheet:
         return row
 
 
+def contents_of(source: str | Path | bytes, name: str | None) -> tuple[bytes, str]:
+    """The bytes of a path or an upload, and what to call it in messages."""
+    if isinstance(source, bytes):
+        return source, name or "the table"
+    with open(source, "rb") as file:
+        return file.read(MAX_BYTES + 1), name or Path(source).name
+
+
 def sheets_of(data: bytes, wanted: str | None) -> Iterator[Sheet]:
     """The file's sheets in order, or only the one that is `wanted`. Text is one sheet."""
     if len(data) > MAX_BYTES:
@@ -51,30 +62,33 @@ def sheets_of(data: bytes, wanted: str | None) -> Iterator[Sheet]:
         yield from _workbook_sheets(data, wanted)
         return
     try:
-        text = data.decode("utf-8-sig")
+        sheet = _text_sheet(data)
     except UnicodeDecodeError:
         raise EvinetError(
             'the file is neither a workbook nor UTF-8 text; save it as "CSV UTF-8" or .xlsx'
         ) from None
-    yield _text_sheet(text)
+    yield sheet
 
 
-def _text_sheet(text: str) -> Sheet:
-    if not text.strip():
+def _text_sheet(data: bytes) -> Sheet:
+    check_size(max(data.count(b"\n"), data.count(b"\r")), 1)
+    lines = io.TextIOWrapper(io.BytesIO(data), "utf-8-sig", newline="").readlines()
+    if not any(map(str.strip, lines)):
         raise EvinetError("the file is empty")
-    check_size(max(text.count("\n"), text.count("\r")), 1)
-    lines = io.StringIO(text, newline="").readlines()
     top = lines[:HEADER_ROWS]
     seen = set("".join(top))
     candidates = [mark for mark in _SEPARATORS if mark in seen or (mark == ";" and "," in seen)]
     separator = max(candidates, key=lambda candidate: _fit(top, candidate), default=",")
     check_size(len(lines), max(line.count(separator) for line in top) + 1)
-    check_size(1 + text.count(separator) // MAX_COLUMNS, MAX_COLUMNS)
-    sheet = Sheet([], [], separator)
-    for line, row in _records(lines, separator):
-        sheet.lines.append(line)
-        sheet.rows.append(row)
-    return sheet
+    check_size(1 + data.count(separator.encode()) // MAX_COLUMNS, MAX_COLUMNS)
+    starts = array("i")
+
+    def rows() -> Iterable[list[str]]:
+        for line, row in _records(lines, separator):
+            starts.append(line)
+            yield row
+
+    return Sheet(Rows(rows()), starts, separator)
 
 
 def _records(lines: list[str], separator: str) -> Iterator[tuple[int, list[str]]]:
@@ -87,13 +101,13 @@ def _records(lines: list[str], separator: str) -> Iterator[tuple[int, list[str]]
         try:
             for row in reader:
                 # Two stray quotes, such as ditto marks, would make one record of lines that are each whole.
-                ends = lines[done], lines[start + reader.line_num - 1]
-                if start + reader.line_num > done + 1 and all(
-                    end.count(separator) == len(row) - 1 > 1 for end in ends
+                end = start + reader.line_num
+                if end > done + 1 and all(
+                    lines[at].count(separator) == len(row) - 1 > 1 for at in (done, end - 1)
                 ):
                     raise csv.Error
                 yield done + 1, row
-                done = start + reader.line_num
+                done = end
         except csv.Error:
             line = lines[done].rstrip("\r\n")
             done += 1
@@ -113,6 +127,10 @@ def _fit(lines: list[str], separator: str) -> tuple[int, int]:
     return sum(len("".join(found)) for row, found in zip(rows, numbers, strict=True) if len(row) > 1), names
 
 
+def sheet_choice(name: str) -> Choice:
+    return Choice(f"Read only the sheet {quoted(name)}", "sheet", name)
+
+
 def _workbook_sheets(data: bytes, wanted: str | None) -> Iterator[Sheet]:
     import python_calamine as calamine
 
@@ -120,13 +138,12 @@ def _workbook_sheets(data: bytes, wanted: str | None) -> Iterator[Sheet]:
         formulas = uncalculated_formulas(data) if data.startswith(_ZIP) else {}
         book = calamine.CalamineWorkbook.from_filelike(io.BytesIO(data))
         sheets = [entry for entry in book.sheets_metadata if entry.typ == calamine.SheetTypeEnum.WorkSheet]
-        sheets.sort(key=lambda entry: entry.visible != calamine.SheetVisibleEnum.Visible)
-        names = [entry.name for entry in sheets]
-        chosen = [name for name in names if wanted is None or name.casefold() == wanted.casefold()]
+        hidden = {entry.name: entry.visible != calamine.SheetVisibleEnum.Visible for entry in sheets}
+        names = sorted(hidden, key=hidden.__getitem__)
+        chosen = [name for name in names if wanted is None or folded(name) == folded(wanted)]
         if wanted is not None and not chosen:
-            raise EvinetError(
-                f"no sheet is named {quoted(wanted)}; there are {', '.join(map(quoted, names))}"
-            )
+            text = f"no sheet is named {quoted(wanted)}; there are {', '.join(map(quoted, names))}"
+            raise TableError(Note(text, serious=True, choices=tuple(map(sheet_choice, names))))
         for name in chosen:
             try:
                 sheet = book.get_sheet_by_name(name, load_merged_cells=True)
@@ -134,10 +151,9 @@ def _workbook_sheets(data: bytes, wanted: str | None) -> Iterator[Sheet]:
             except calamine.MergedCellsNotSupported:
                 sheet, merged = book.get_sheet_by_name(name, load_merged_cells=False), []
             check_size(*(last + 1 for last in sheet.end or (0, 0)))
-            rows: list[list[Cell]] = [
-                [cell.value if type(cell) is calamine.CellError else cell for cell in row]
-                for row in sheet.to_python(skip_empty_area=False, preserve_errors=True)
-            ]
+            rows: list[list[Cell]] = sheet.to_python(skip_empty_area=False, preserve_errors=True)
+            for row in rows:
+                row[:] = [cell.value if type(cell) is calamine.CellError else cell for cell in row]
             _put_formulas(rows, formulas.get(name, {}))
             # A name that is merged down over several rows belongs to each of them.
             for (top, left), (bottom, right) in merged:
@@ -149,10 +165,8 @@ def _workbook_sheets(data: bytes, wanted: str | None) -> Iterator[Sheet]:
                 ):
                     for row in rows[top + 1 : bottom + 1]:
                         row[left] = rows[top][left]
-            others = ", ".join(quoted(other) for other in islice(names, 10) if other != name)
-            note = f"sheet {quoted(name)}" + (f" (not read: {others}; choose with --sheet)" if others else "")
             spans = [(top, left, right) for (top, left), (_, right) in merged if left < right]
-            yield Sheet(rows, list(range(1, len(rows) + 1)), None, name, [note], spans)
+            yield Sheet(Rows(rows), range(1, len(rows) + 1), name=name, hidden=hidden[name], spans=spans)
     except calamine.PasswordError:
         raise EvinetError("the workbook is locked with a password; save a copy without one") from None
     except (

@@ -1,27 +1,25 @@
 """A table as the reader understood it."""
 
 from dataclasses import dataclass, field
-from datetime import UTC, datetime
-from typing import NamedTuple
+from datetime import datetime
+from math import isfinite
+from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
+from evinet.assets import Asset
 from evinet.errors import EvinetError
-from evinet.gas import Context, display_name
-from evinet.tables.cells import Cell, folded, quoted, text_of
+from evinet.gas import Context
+from evinet.tables.cells import folded, quoted, text_of
+from evinet.tables.columns import taken_columns
+from evinet.tables.notes import Note, Problem, TableError, Taken, place_in_file
+from evinet.tables.rows import Rows
 
+FileKind = Literal["laboratory", "monitor"]
 
-class Problem(NamedTuple):
-    """Something wrong on one line. `column` is the heading, or empty if the whole row is at fault."""
-
-    line: int
-    column: str
-    message: str
-
-    def __str__(self) -> str:
-        where = f", column {quoted(self.column)}" if self.column else ""
-        return f"line {self.line}{where}: {self.message}"
+_EPOCH = datetime(1970, 1, 1)
+_NO_DATES = Note("no column holds dates; name it with --column time=HEADING", serious=True)
 
 
 @dataclass
@@ -30,71 +28,120 @@ class Table:
 
     name: str
     header: list[str]
-    rows: list[list[Cell]]  # the user's own cells, as wide as the header
-    lines: NDArray[np.intp]  # (N,) where each row starts in the file, from 1
+    rows: Rows  # the user's own cells, as wide as the header
+    lines: NDArray[np.intp]  # (N,) where each row starts in its file or sheet, from 1
     features: tuple[str, ...]
     values: NDArray[np.float64]  # (N, F); NaN is not measured
     bad: NDArray[np.bool_]
-    places: dict[str, int]  # the column taken for each feature, and for time, asset, label and the like
+    places: dict[str, int]  # the column taken for each channel, and for time, asset, label and the like
+    asset_index: NDArray[np.intp]  # (N,) into `asset_records`; -1 where a row names no asset
+    asset_records: list[Asset] = field(default_factory=list)
+    asset_fields: list[frozenset[str]] = field(
+        default_factory=list
+    )  # those of each record that the file states
+    assets: list[str] | None = None  # each row's asset by its display name, if a column names them
+    others: dict[str, NDArray[np.float64]] = field(default_factory=dict)  # the channels that are no features
+    # For channels with cells like `<1`: (N,) the limit, 0 for a bare `ND`, and NaN for any other cell.
+    below: dict[str, NDArray[np.float64]] = field(default_factory=dict)
+    ages: NDArray[np.float64] | None = None  # (N,) in years, if a column gives them
+    times: list[datetime | None] | None = None  # with a zone only where the file gives one
+    undated: Note = _NO_DATES  # why `times` is None
+    samples: list[str] | None = None  # the laboratory's own names or numbers for the rows
+    labels: list[tuple[str, ...]] = field(default_factory=list)  # if asked for; () where a row has none
+    kind: FileKind = "laboratory"
+    sheets: list[str] | None = None  # each row's sheet, if several were read
     decimal: str | None = None
     separator: str | None = None
-    labels: list[tuple[str, ...]] = field(default_factory=list)  # if asked for; () where a row has none
-    times: list[datetime | None] | None = None  # with a zone only where the file gives one
-    undated: str = "no column holds dates; name it with --column time=HEADING"  # why `times` is None
-    assets: list[str] | None = None
-    samples: list[str] | None = None  # the laboratory's own names or numbers for the rows
-    extras: dict[str, NDArray[np.float64]] = field(default_factory=dict)  # co, co2, o2, n2 and age
     problems: list[Problem] = field(default_factory=list)
-    notes: list[str] = field(default_factory=list)
+    notes: list[Note] = field(default_factory=list)  # the serious ones first
 
     def __len__(self) -> int:
         return len(self.rows)
 
     @property
+    def channels(self) -> tuple[str, ...]:
+        """Every channel that the file has a column for."""
+        return (*(name for name in self.features if name in self.places), *self.others)
+
+    def measurements(self, row: int) -> dict[str, float]:
+        """What was measured in one row, by channel."""
+        values = dict(zip(self.features, self.values[row].tolist(), strict=True))
+        values |= {name: float(column[row]) for name, column in self.others.items()}
+        return {name: value for name, value in values.items() if isfinite(value)}
+
+    @property
     def mapping(self) -> dict[str, str]:
-        """The heading that was taken for each feature and role."""
+        """The heading that was taken for each channel and role."""
         return {name: self.header[place] for name, place in self.places.items()}
 
+    @property
+    def taken(self) -> list[Taken]:
+        return taken_columns(self.places, self.header)
+
+    def where(self, row: int) -> str:
+        """A row's place in the file, for a message."""
+        return place_in_file(int(self.lines[row]), self.sheets[row] if self.sheets else "")
+
+    def problem(self, row: int, name: str | None, message: str) -> Problem:
+        """A problem in the column that was taken for `name`, or with None in the whole row."""
+        heading = self.header[self.places[name]] if name else ""
+        return Problem(int(self.lines[row]), heading, message, row, self.sheets[row] if self.sheets else "")
+
     def account(self, most_problems: int) -> list[str]:
-        """Lines that tell the user how the table was read: columns, notes, then the first problems."""
-        taken = [
-            quoted(heading)
-            if name == heading and name in self.features and display_name(name) == name
-            else f"{display_name(name)} from {quoted(heading)}"
-            for name, heading in self.mapping.items()
-        ]
-        lines = [f"{len(self):,} row{'s' * (len(self) != 1)}; took {', '.join(taken)}", *self.notes]
+        """Lines that tell the user how the table was read. What can change a verdict comes first."""
+        taken = ", ".join(
+            quoted(column.heading)
+            if column.label == column.heading
+            else f"{column.label} from {quoted(column.heading)}"
+            for column in self.taken
+        )
+        lines = [str(note) for note in self.notes if note.serious]
         lines += map(str, self.problems[:most_problems])
         if len(self.problems) > most_problems:
             lines.append(f"and {len(self.problems) - most_problems:,} more problems")
-        return lines
+        lines.append(f"{len(self):,} row{'s' * (len(self) != 1)}; took {taken}")
+        return lines + [str(note) for note in self.notes if not note.serious]
 
     def column(self, heading: str) -> list[str]:
         """The text of any column, by its heading in any case."""
         for place, name in enumerate(self.header):
             if folded(name) == folded(heading):
-                return [text_of(row[place]) for row in self.rows]
+                return list(map(text_of, self.rows.cells_down(place)))
         raise EvinetError(f"{self.name}: no column is named {quoted(heading)}")
+
+    def error(self, cause: Note | str) -> TableError:
+        error = TableError(cause, header=self.header, taken=self.taken)
+        error.file = self.name
+        return error
 
     def require_rows(self) -> None:
         """Raise an error if every row is bad."""
         if self.bad.all():
-            raise EvinetError(f"{self.name}: no row could be read; the first fault is on {self.problems[0]}")
+            raise self.error(f"no row could be read; the first fault is on {self.problems[0]}")
 
     def require_times(self) -> list[datetime | None]:
         """`times`, for work that cannot do without; otherwise an error that says why there are none."""
         if self.times is None:
-            raise EvinetError(f"{self.name}: {self.undated}")
+            raise self.error(self.undated)
         return self.times
 
     def seconds(self) -> NDArray[np.float64]:
         """(N,) Unix times, NaN where a row has none. Times without a zone count as UTC."""
-        times = self.times or [None] * len(self)
-        return np.array([t.replace(tzinfo=t.tzinfo or UTC).timestamp() if t else np.nan for t in times])
+        if self.times is None:
+            return np.full(len(self), np.nan)
+        return np.fromiter(map(_unix_time, self.times), float, len(self))
 
     def gas_context(self) -> Context:
         """What the classical methods can use beyond the five gases. A history needs both assets and times."""
-        if not (self.assets and self.times):
-            return Context(self.extras)
-        numbers = {asset: number for number, asset in enumerate(dict.fromkeys(self.assets))} | {"": -1}
-        return Context(self.extras, np.array([numbers[asset] for asset in self.assets]), self.seconds())
+        extras = self.others | ({} if self.ages is None else {"age": self.ages})
+        return (
+            Context(extras, self.asset_index, self.seconds())
+            if self.assets and self.times
+            else Context(extras)
+        )
+
+
+def _unix_time(moment: datetime | None) -> float:
+    if moment is None:
+        return np.nan
+    return moment.timestamp() if moment.tzinfo else (moment - _EPOCH).total_seconds()

@@ -47,7 +47,6 @@ def test_gases_are_known_by_their_usual_headings(header):
         "%H2",
         "H2 limit",
         "log_h2",
-        "H2 (ppb)",
     ],
 )
 def test_a_look_alike_is_never_taken(alike):
@@ -57,8 +56,8 @@ def test_a_look_alike_is_never_taken(alike):
 
 def test_the_account_names_each_column_taken_and_each_gas_lacking():
     account = read("Acethylene,Note,H2 (%),Methane\n5,x,1,2\n").account(10)
-    assert account[0] == '1 row; took CH4 from "Methane", C2H2 from "Acethylene"'
-    assert account[1].startswith('no column for H2: "H2 (%)" (column 3) is not ppm')
+    assert account[1] == '1 row; took CH4 from "Methane", C2H2 from "Acethylene"'
+    assert account[0].startswith('no column for H2: "H2 (%)" (column 3) is not ppm')
 
 
 @pytest.mark.parametrize("header", ["MAIN: H2,LTC: H2", "H2,Hydrogen", "h2,h2"])
@@ -98,7 +97,7 @@ def test_a_wrong_override_is_named(columns, message):
 def test_assets_samples_and_other_gases_are_found():
     table = read("Sample ID,Unit,Transformer No,H2,CO,CO2,Age (years)\nS-1,ppm,007,1,300,ND,12\n")
     assert (table.samples, table.assets) == (["S-1"], ["007"])
-    assert {name: values[0] for name, values in table.extras.items()} == {"co": 300, "co2": 0, "age": 12}
+    assert (table.measurements(0), table.ages.tolist()) == ({"h2": 1, "co": 300, "co2": 0}, [12])
 
 
 def test_a_column_of_units_is_not_the_asset():
@@ -106,8 +105,8 @@ def test_a_column_of_units_is_not_the_asset():
     assert read("Unit,H2\nT1,1\n").assets == ["T1"]
 
 
-@pytest.mark.parametrize("unit", ["%", "ppb"])
-def test_a_column_of_units_must_say_ppm(unit):
+@pytest.mark.parametrize("unit", ["%", "mg/kg"])
+def test_a_column_of_units_must_give_a_unit_that_converts(unit):
     table = read(f"Unit,H2\nppm,1\n{unit},2\n")
     assert table.bad.tolist() == [False, True]
     assert str(table.problems[0]) == f'line 3, column "Unit": "{unit}" is not ppm'

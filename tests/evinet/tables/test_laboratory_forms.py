@@ -1,6 +1,7 @@
 """Forms in which a number under a gas's name is not that gas in ppm, or a row is not a sample."""
 
 import io
+import re
 
 import numpy as np
 import pytest
@@ -23,12 +24,12 @@ def merged(rows, *ranges):
     return workbook({"S": rows}, lambda book: [book["S"].merge_cells(cells) for cells in ranges])
 
 
-@pytest.mark.parametrize("group", ["Share of TDCG (%)", "Rate (ppm/day)", "ppb", "µL/L pro Tag"])
+@pytest.mark.parametrize("group", ["Share of TDCG (%)", "Rate (ppm/day)", "µL/L pro Tag"])
 def test_a_unit_merged_over_a_group_of_gases_holds_for_each(group):
     rows = [["Asset", "ppm", None, group], [None, "H2", "CH4", "H2", "CH4", "C2H2"], ["A", 1, 2, 3, 4, 5]]
     table = read_table(merged(rows, "B1:C1", "D1:F1", "A1:A2"))
     np.testing.assert_equal(table.values, [[1, 2, nan, nan, nan]])
-    assert any("C2H2" in note and "is not ppm" in note for note in table.notes)
+    assert any("C2H2" in note.text and "is not ppm" in note.text for note in table.notes)
 
 
 @pytest.mark.parametrize("title", ["Gas trend report", "Gases in ppm, total gas in %", "Taken at 80% load"])
@@ -39,7 +40,7 @@ def test_a_merged_title_is_no_unit(title):
 @pytest.mark.parametrize(
     "data",
     [
-        merged([["H2", "CH4"], ["% vol"], [1, 2]], "A2:B2"),
+        merged([["H2", "CH4"], ["%"], [1, 2]], "A2:B2"),
         b"%,%\nH2,CH4\n1,2\n",
         b"H2,CH4\nppm/day,ppm/day\n1,2\n",
         b"H2 ppm/24h,CH4 (ppm/jour),C2H2 Grenzwert,C2H4 MDL\n1,2,3,4\n",
@@ -74,7 +75,7 @@ def test_limits_column_numbers_and_a_footer_are_not_samples():
         "Mittelwert,5,4,3,2,1\n\nNotes:\nApproved by,K Lee\nSignature,,,,,\n"
     )
     assert (table.lines.tolist(), table.problems) == ([4], [])
-    assert table.notes[-1].endswith("line 3, 5, 7, 8, 9")
+    assert re.findall(r"line (\d+)", table.notes[-1].text) == ["3", "5", "7", "8", "9"]
 
 
 @pytest.mark.parametrize("row", ["B,-,-", "B,abc,def", "B,1,abc"])
@@ -112,7 +113,9 @@ def test_a_cover_sheet_gives_way_but_a_sheet_of_bad_rows_does_not():
     data = [GASES, [1, 2, 3, 4, 5]]
     cover = read_table(workbook({"Cover": [["Hydrogen monitor report"], [2024]], "Data": data}))
     assert cover.values.tolist() == [[1, 2, 3, 4, 5]]
-    assert read_table(workbook({"New": [GASES, ["x", 2, 3, 4, 5]], "Old": data})).bad.all()
+    both = read_table(workbook({"New": [GASES, ["x", 2, 3, 4, 5]], "Old": data}))
+    assert both.bad.tolist() == [True, False]
+    assert str(both.problems[0]) == 'sheet "New", line 2, column "H2": "x" is not a number'
 
 
 @pytest.mark.parametrize(
@@ -131,9 +134,9 @@ def test_gas_names_in_more_languages(header):
 
 
 def test_columns_that_were_passed_over_are_named():
-    notes = "\n".join(read("H2,H2 (LTC),Asetyleeni\n1,2,3\n").notes)
-    assert '"H2 (LTC)" (column 2); to take H2 from there, say --column h2=2' in notes
-    assert 'not used: "Asetyleeni" (column 3)' in notes
+    notes = "\n".join(read("H2,H2 (LTC),Asetyleeni\n1,2,3\n").account(0))
+    assert '"H2 (LTC)" (column 2); to choose, say --column h2=2' in notes
+    assert '"Asetyleeni" (column 3) was not understood' in notes
     with pytest.raises(EvinetError, match="could each be the H2 column"):
         read("H2,H2.1\n1,2\n")
 

@@ -67,7 +67,8 @@ def test_a_row_whose_cells_do_not_line_up_costs_only_itself(row):
 
 def test_a_sample_taken_by_max_is_not_a_summary():
     table = read("Asset,Taken by,H2\nDetection limit,,1\nA,Max,5\nMax,,5\n")
-    assert (table.assets, table.notes[-1][-9:]) == (["A"], "line 2, 4")
+    assert table.assets == ["A"]
+    assert table.notes[-1].text.endswith('line 2 "Detection limit 1", line 4 "Max 5"')
 
 
 def test_a_first_row_of_words_is_a_bad_row_and_not_a_header():
@@ -82,7 +83,6 @@ def test_a_first_row_of_words_is_a_bad_row_and_not_a_header():
         ("1,2,3,4,5\n", "no heading names any of H2, CH4.*add a header row"),
         ("a,b\n1,2\n", 'found "a", "b"'),
         ("h2,ch4\n%,%\n1,2\n", '"h2 %" .* is not ppm'),
-        ("Gas,Jan,Feb\nH2,1,2\nCH4,3,4\nC2H2,5,6\n", "the gases run down a column"),
         ("h2,ch4\n1,2\nch4,h2\n3,4\n", "line 3 starts another table"),
         ("PK\x03\x04 and no more", "damaged"),
     ],
@@ -98,7 +98,7 @@ def test_another_encoding_is_refused_with_the_remedy(encoding):
         read_table("Poste,H2 (µL/L)\nOrléans,12\n".encode(encoding))
 
 
-def test_the_first_sheet_with_gas_data_is_taken_and_named():
+def test_the_visible_sheets_with_gas_data_are_taken_and_named():
     data = workbook(
         {
             "Cover": [["Hydrogen survey"], ["by the laboratory"]],
@@ -114,9 +114,10 @@ def test_the_first_sheet_with_gas_data_is_taken_and_named():
         lambda book: setattr(book["Old"], "sheet_state", "hidden"),
     )
     table = read_table(data, "upload.xlsx")
-    np.testing.assert_equal(table.values, [[1, 2.5, 3, 0, np.nan]])
-    assert (table.lines.tolist(), table.times) == ([3], [datetime(2024, 2, 1, 9)])
-    assert table.notes[0].startswith('sheet "2024"')
+    np.testing.assert_equal(table.values, [[1, 2.5, 3, 0, np.nan], [6, 7, 8, 9, 10]])
+    assert (table.lines.tolist(), table.times) == ([3, 2], [datetime(2024, 2, 1, 9), None])
+    assert (table.sheets, table.assets) == (["2024", "2025"], None)
+    assert table.account(0)[0] == 'sheet "Old" is hidden, and was not read; to choose, say --sheet Old'
     assert read_table(data, sheet="2025").values[0, 0] == 6
     with pytest.raises(EvinetError, match='no sheet is named "2026"; there are "Cover"'):
         read_table(data, sheet="2026")

@@ -126,7 +126,7 @@ def test_one_date_settles_the_order_of_the_whole_column():
 def test_ambiguous_dates_are_left_out_with_their_cause(cells, cause):
     table = column("Date", cells)
     assert table.times is None
-    assert table.undated in table.notes[-1]
+    assert table.undated.text in table.notes[0].text
     with pytest.raises(EvinetError, match=cause):
         table.require_times()
 
@@ -155,7 +155,7 @@ def test_the_sampling_date_is_taken_before_any_other():
 
 
 def test_two_columns_of_dates_are_named_unless_one_has_the_time_of_day():
-    with pytest.raises(EvinetError, match="could each be the time column; choose with --column time=1"):
+    with pytest.raises(EvinetError, match="could each be the time column; to choose, say --column time=1"):
         read_table(b"Date in,Date out,H2\n2024-04-01,2024-04-02,1\n").require_times()
     assert read_table(b"Date,Timestamp,H2\n2024-04-01,2024-04-01 09:00,1\n").times == [
         datetime(2024, 4, 1, 9)
@@ -209,7 +209,7 @@ def test_any_labelled_table_gives_its_numeric_columns():
     table = read_table(FLYWHEELS.encode(), features=None, label="zustand")
     assert (table.features, table.labels) == (("Speed (Hz)", "offset"), [("1",), ("2",)])
     np.testing.assert_equal(table.values, [[1.5, -1], [nan, 2]])
-    assert '"Operator"' in table.notes[0]
+    assert '"Operator"' in table.notes[0].text
     assert table.column("operator") == ["Ann", "Bo"]
 
 
@@ -251,7 +251,7 @@ def test_a_typed_sample(words):
         (["12", "5"], "is not NAME=VALUE"),
         (["h2=abc"], 'h2: "abc" is not a number'),
         (["h2=1", "hydrogen=2"], "H2 is given twice"),
-        (["h2o=1"], "is not one of h2"),
+        (["h2s=1"], "is not one of h2"),
         (["co=1"], "give a number for at least one"),
     ],
 )
