@@ -9,6 +9,7 @@ import pty
 import select
 import shutil
 import socket
+import struct
 import subprocess
 import termios
 import threading
@@ -62,6 +63,11 @@ def make_image(chip, payload=b"new MicroPython"):
     return image.ljust(0x10000 - offset, b"\xff") + payload.ljust(4096, b"\xff")
 
 
+def superblock(size):
+    """The start of a littlefs of `size` bytes, as MicroPython formats it."""
+    return b"\1\0\0\0\xf0\x0f\xff\xf7littlefs/\xe0\0\x10\1\0\2\0" + struct.pack("<II", 4096, size // 4096)
+
+
 class CabledBoard:
     """`micropython` is "new", "old" or None. `pull_after` unplugs it after that many bytes from the host.
 
@@ -74,7 +80,8 @@ class CabledBoard:
         folder.mkdir(exist_ok=True)
         self.flash = bytearray(b"\xa5" * FLASH_BYTES)  # a factory's demonstration program
         if micropython:
-            self.flash[0x200008:0x200010] = b"littlefs"
+            self.flash[0x200000:0x200020] = superblock(FLASH_BYTES - 0x200000)
+        self.psram_code = 0  # as in an S3's fuses: 1 for 8 MB, 2 for 2 MB
         self.pull_after = None
         self.received, self.log = 0, b""
         self._process = self._console = self._loader = self._host = self._listener = None
@@ -185,7 +192,7 @@ class CabledBoard:
             return
         if not self._loader and SYNC in data:  # esptool has pulsed the reset line, which this cable lacks
             self._stop()
-            self._loader = Loader(self.chip, self.flash)
+            self._loader = Loader(self.chip, self.flash, self.psram_code)
         elif self._loader and data.startswith(b"\r\x03"):
             self._leave_loader()
         if self._loader:

@@ -15,7 +15,8 @@ _CHIP_IDS = {"esp32s3": 9, "esp32c3": 5, "esp32c6": 13, "esp32h2": 16}
 _MAGIC = {"esp32": 0x00F01D83, "esp32s2": 0x000007C6}
 _SPI_DATA = (0x3FF42080, 0x3F402058, 0x60002058, 0x60003058)
 _UART_DIVIDERS = (0x3FF40014, 0x3F400014, 0x60000014)
-_WINBOND_4MB = 0x1640EF
+_WINBOND = 0x40EF  # the byte above it is the log of the size
+_S3_PSRAM_FUSES = 0x60007054
 
 
 def _slip(packet):
@@ -25,8 +26,8 @@ def _slip(packet):
 class Loader:
     """`feed` takes bytes from the host and returns the answer. `written` tells that a write has ended."""
 
-    def __init__(self, chip, flash):
-        self.chip, self.flash = chip, flash
+    def __init__(self, chip, flash, psram_code=0):
+        self.chip, self.flash, self.psram_code = chip, flash, psram_code
         self.written = self.erased = self._stub = False
         self._pending = b""
 
@@ -44,7 +45,9 @@ class Loader:
         if address == 0x40001000:
             return _MAGIC.get(self.chip, 0)
         if address in _SPI_DATA:
-            return _WINBOND_4MB
+            return _WINBOND | (len(self.flash).bit_length() - 1) << 16
+        if address == _S3_PSRAM_FUSES:
+            return self.psram_code << 3
         return 40_000_000 // 115200 if address in _UART_DIVIDERS else 0
 
     def _obey(self, command, data):
@@ -74,7 +77,7 @@ class Loader:
                 self.written = hasattr(self, "_inflate")
                 return [self._reply(command, data=hashlib.md5(self.flash[start : start + size]).digest())]
             case 0xD0:
-                self.flash[:], self.erased = b"\xff" * FLASH_BYTES, True
+                self.flash[:], self.erased = b"\xff" * len(self.flash), True
             case 0xD2:
                 start, size, block = struct.unpack_from("<III", data)
                 content = bytes(self.flash[start : start + size])

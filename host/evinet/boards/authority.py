@@ -6,7 +6,7 @@ from pathlib import Path
 from cryptography import x509
 from cryptography.exceptions import UnsupportedAlgorithm
 from cryptography.hazmat.primitives.asymmetric import ec, rsa
-from cryptography.x509.oid import CertificatePoliciesOID, ExtensionOID, PublicKeyAlgorithmOID
+from cryptography.x509.oid import CertificatePoliciesOID, ExtensionOID, NameOID, PublicKeyAlgorithmOID
 from cryptography.x509.oid import SignatureAlgorithmOID as Signature
 
 from evinet.boards.toml_files import read_small_file
@@ -87,6 +87,20 @@ def objection(certificate: x509.Certificate) -> str | None:
             name = type(extension.value).__name__ if known else extension.oid.dotted_string
             return f"has the critical extension {name}"
     return None
+
+
+def names_in(certificate: x509.Certificate) -> list[str]:
+    """What mbedTLS holds a broker's address against: the alternative names, or else the common name."""
+    try:
+        names = certificate.extensions.get_extension_for_class(x509.SubjectAlternativeName).value
+    except x509.ExtensionNotFound:
+        return [str(name.value) for name in certificate.subject.get_attributes_for_oid(NameOID.COMMON_NAME)]
+    return [*names.get_values_for_type(x509.DNSName), *map(str, names.get_values_for_type(x509.IPAddress))]
+
+
+def is_for(certificate: x509.Certificate, host: str) -> bool:
+    host = host.lower()
+    return any(name.lower() in (host, "*." + host.partition(".")[2]) for name in names_in(certificate))
 
 
 def _is_parsed(extension: x509.Extension) -> bool:

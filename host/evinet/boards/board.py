@@ -6,7 +6,7 @@ import io
 import re
 import struct
 import time
-from base64 import b64encode
+from base64 import b64decode, b64encode
 from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stdout, suppress
 from typing import Any, NamedTuple, Self
@@ -16,7 +16,7 @@ from mpremote.transport import TransportError
 from mpremote.transport_serial import SerialTransport
 
 from evinet.boards.chips import Chip, chip_named
-from evinet.boards.ports import BAUD, open_port
+from evinet.boards.ports import BAUD, NoAnswerError, close_port, open_port
 from evinet.errors import EvinetError
 
 ANSWER_S = 8.0
@@ -40,6 +40,10 @@ def digest(path):
     except OSError:
         return None
     return h.digest()
+def show(path):
+    with open(path, 'rb') as f:
+        while b := f.read(768):
+            print(binascii.b2a_base64(b).decode())
 def walk(folder):
     try:
         entries = list(os.ilistdir(folder))
@@ -74,6 +78,10 @@ class Facts(NamedTuple):
     free_heap: int
     free_flash: int
 
+    @property
+    def version_text(self) -> str:
+        return ".".join(map(str, self.version))
+
 
 class SerialBoard:
     """An open port. `enter` stops whatever the board runs and finds out what it is."""
@@ -83,8 +91,8 @@ class SerialBoard:
         try:
             self._transport = SerialTransport(port, BAUD, timeout=3)
         except (TransportError, ValueError):
-            open_port(port).close()  # mpremote hides the cause, and this tells it
-            raise EvinetError(f"{port} did not open; try again") from None
+            close_port(open_port(port))  # mpremote hides the cause, and this tells it
+            raise NoAnswerError(f"{port} did not open; try again") from None
         self.serial: serial.Serial = self._transport.serial
         self.serial.write_timeout = 5
 
@@ -92,9 +100,10 @@ class SerialBoard:
         return self
 
     def __exit__(self, *_: object) -> None:
-        with suppress(OSError):
-            self._transport.close()
-        self.serial.close()
+        self.close()
+
+    def close(self) -> None:
+        close_port(self.serial)
 
     @contextmanager
     def _talking(self) -> Iterator[None]:
@@ -103,7 +112,9 @@ class SerialBoard:
             with redirect_stdout(io.StringIO()):
                 yield
         except (TransportError, OSError, struct.error):
-            raise EvinetError(f"lost the board on {self.port}; check the cable and flash it again") from None
+            raise NoAnswerError(
+                f"lost the board on {self.port}; check the cable and flash it again"
+            ) from None
 
     def enter(self, patience: int = 1) -> Facts | None:
         """Return None if MicroPython does not answer within `patience` times the usual wait."""
@@ -121,9 +132,13 @@ class SerialBoard:
             return None
         if name != "micropython":
             return None
-        mcu = machine.rpartition(" with ")[2]
+        # Such as "Generic ESP32S3 module with Octal-SPIRAM with ESP32S3".
+        module, _, mcu = machine.rpartition(" with ")
         family = re.match(r"ESP32[-_]?(S[23]\d?|[CHP]\d+)?", mcu, re.IGNORECASE)
-        return Facts(chip_named(family[0] if family else mcu), version, mpy, free_heap, free_flash)
+        chip = chip_named(family[0] if family else mcu)
+        if ("Octal-SPIRAM" if chip.name == "esp32s3" else "SPIRAM") in module:
+            chip = chip.with_psram_image()
+        return Facts(chip, version, mpy, free_heap, free_flash)
 
     def run(self, code: str, timeout_s: float = 20) -> str:
         """Run code on the board, and return what it printed."""
@@ -145,6 +160,15 @@ class SerialBoard:
 
     def holds(self, path: str, content: bytes) -> bool:
         return self._evaluate(f"digest({path!r})") == hashlib.sha256(content).digest()
+
+    def read(self, path: str) -> bytes:
+        """Return a small file, checked against the board's digest of it."""
+        for _ in range(3):
+            with suppress(ValueError):
+                content = b"".join(map(b64decode, self.run(f"show({path!r})").split()))
+                if self.holds(path, content):
+                    return content
+        raise BoardError(f"{path} arrived damaged three times")
 
     def remove(self, path: str) -> None:
         self.run(f"attempt(os.remove, {path!r})")

@@ -2,8 +2,9 @@
 
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from enum import Enum
+from typing import Self
 
 from evinet.errors import EvinetError
 
@@ -28,6 +29,12 @@ class Chip:
     adc2: frozenset[int]
     adc_mv: tuple[int, int]  # where the converter is linear, at 11 dB
     input_only: frozenset[int] = frozenset()
+    psram_variant: str = ""  # MicroPython's name for the image that this chip needs to use some PSRAM
+    psram: frozenset[int] = frozenset()  # the pins which that image takes
+    uses_psram_image: bool = field(default=False, compare=False)
+
+    def with_psram_image(self) -> Self:
+        return replace(self, uses_psram_image=bool(self.psram_variant))
 
     @property
     def title(self) -> str:
@@ -47,6 +54,7 @@ class Chip:
         objections = (
             (pin not in self.gpio, "does not exist"),
             (pin in self.flash, "is wired to the flash memory"),
+            (pin in self.psram and self.uses_psram_image, "is taken by the PSRAM"),
             (pin in self.console, "carries the serial console"),
             (use is Use.ANALOG and pin in self.adc2, "belongs to ADC2, which fails while Wi-Fi is on"),
             (use is Use.ANALOG and pin not in self.adc1, "has no analog converter"),
@@ -67,7 +75,8 @@ CHIPS = {chip.name: chip for chip in (
     Chip("esp32", "xtensawin", image_id=0, image_offset=0x1000,
          gpio=_pins((0, 19), (21, 23), (25, 27), (32, 39)), input_only=_pins((34, 39)),
          flash=_pins((6, 11)), console=_pins(1, 3), boot=_pins(0, 2, 12),
-         adc1=_pins((32, 39)), adc2=_pins(0, 2, 4, (12, 15), (25, 27)), adc_mv=(150, 2450)),
+         adc1=_pins((32, 39)), adc2=_pins(0, 2, 4, (12, 15), (25, 27)), adc_mv=(150, 2450),
+         psram_variant="SPIRAM", psram=_pins(16, 17)),
     Chip("esp32s2", "xtensawin", image_id=2, image_offset=0x1000,
          gpio=_pins((0, 21), (26, 46)), input_only=_pins(46),
          flash=_pins((26, 32)), console=_pins(19, 20, 43, 44), boot=_pins(0, 45, 46),
@@ -75,7 +84,8 @@ CHIPS = {chip.name: chip for chip in (
     Chip("esp32s3", "xtensawin", image_id=9, image_offset=0,
          gpio=_pins((0, 21), (26, 48)),
          flash=_pins((26, 32)), console=_pins(19, 20, 43, 44), boot=_pins(0, 45, 46),
-         adc1=_pins((1, 10)), adc2=_pins((11, 20)), adc_mv=(0, 2900)),
+         adc1=_pins((1, 10)), adc2=_pins((11, 20)), adc_mv=(0, 2900),
+         psram_variant="SPIRAM_OCT", psram=_pins((33, 37))),
     Chip("esp32c3", "rv32imc", image_id=5, image_offset=0,
          gpio=_pins((0, 21)),
          flash=_pins((11, 17)), console=_pins((18, 21)), boot=_pins(2, 8, 9),

@@ -4,19 +4,19 @@ import re
 import time
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from pathlib import Path
 
 from evinet.boards import image
 from evinet.boards.board import BoardError, Facts, SerialBoard
 from evinet.boards.chips import Chip
-from evinet.boards.firmware import native_arch
+from evinet.boards.micropython import ImageChoices, Installer, usable_arch
 from evinet.boards.ports import Port
 from evinet.boards.provision import CA, MAIN, PACKAGE, Order
 from evinet.boards.reach import serve_command
+from evinet.boards.saved_spool import SavedSpool, read_spool
 from evinet.errors import EvinetError
 
 _FIRMWARE_HEAP_BYTES = 65536
-_RESTART_S = 20
+_SHORT_OF_MEMORY = "short of memory"  # in the node's log
 _SMALLER_MODEL = "train it on fewer features or classes, or use a board with more RAM, such as an ESP32-S3"
 
 
@@ -28,25 +28,35 @@ class Flasher:
     port: Port
     tell: Callable[[str], None]
     agree: Callable[[str], None]
-    chip: Chip | None = None  # if given, any other is refused
-    image: Path | None = None
+    chip: Chip | None  # if given, any other is refused
+    choices: ImageChoices
 
     def flash(self, wait_s: float) -> None:
+        spool = {}
         with SerialBoard(self.port.name) as board:
             facts = board.enter()
-            if facts and (arch := _usable(facts)):
+            if facts and (arch := usable_arch(facts)) and not self.choices.ask_for_rewrite(facts):
                 return self._install(board, facts, arch, wait_s)
-        self._write_micropython(facts)
-        self.port.reopen(time.monotonic() + _RESTART_S).close()
-        with SerialBoard(self.port.name) as board:
-            facts = board.enter(patience=4)  # its first start formats the file system
-            if not facts:
-                raise EvinetError("MicroPython is written but does not answer; press RESET and flash again")
-            if not (arch := _usable(facts)):
+            if facts:
+                self._check(facts.chip)
+            if facts and self.choices.erase:
+                try:
+                    spool = read_spool(board)
+                except BoardError as error:
+                    self.tell(f"Could not read the node's unsent readings ({error}), so an erase loses them")
+        installer = Installer(self.port, self.choices, self._saved_spool, self.tell, self.agree, self._check)
+        installer.install(facts, spool)
+        board, facts = installer.reconnect()
+        with board:
+            if not (arch := usable_arch(facts)):
                 raise EvinetError(
-                    f"that image is MicroPython {_dotted(facts.version)}; use {image.image_url(facts.chip)}"
+                    f"that image is MicroPython {facts.version_text}; use {image.image_url(facts.chip)}"
                 )
             return self._install(board, facts, arch, wait_s)
+
+    @property
+    def _saved_spool(self) -> SavedSpool:
+        return SavedSpool(self.order.site, self.order.node)
 
     def _check(self, chip: Chip) -> None:
         if self.chip not in (None, chip):
@@ -55,27 +65,8 @@ class Flasher:
             )
         self.order.settings.check(self.order.model.features, chip)
 
-    def _write_micropython(self, facts: Facts | None) -> None:
-        chip, has_files = (facts.chip, True) if facts else image.identify(self.port.name)
-        has = (
-            f"MicroPython {_dotted(facts.version)}, which cannot run this firmware"
-            if facts
-            else "no MicroPython"
-        )
-        self.tell(f"Found an {chip.title} on {self.port.name} with {has}")
-        self._check(chip)
-        if self.image:
-            image.check_image(self.image, chip)
-        effect = "The files on it stay" if has_files else "This erases everything on it"
-        self.agree(f"Write {self.image or image.image_url(chip)} to the board? {effect}.")
-        path = self.image or image.download(chip)
-        self.tell("Writing MicroPython, which takes about a minute")
-        image.write_image(self.port.name, chip, path, erase=not has_files)
-
     def _install(self, board: SerialBoard, facts: Facts, arch: str, wait_s: float) -> None:
-        self.tell(
-            f"Found an {facts.chip.title} on {self.port.name} with MicroPython {_dotted(facts.version)}"
-        )
+        self.tell(f"Found an {facts.chip.title} on {self.port.name} with MicroPython {facts.version_text}")
         self._check(facts.chip)
         size, room = len(self.order.model.node_tables()), max(0, facts.free_heap - _FIRMWARE_HEAP_BYTES)
         if size > room:
@@ -111,6 +102,8 @@ class Flasher:
             board.remove(path)
         for path, content in changed.items():
             board.write(path, content)
+        if self._saved_spool.restore(board):
+            self.tell("Put the node's unsent readings back")
         self.tell(f"Verified {len(files) - 1} files by their SHA-256; {self._self_test(board)}")
         board.write(MAIN, files[MAIN])
 
@@ -128,6 +121,7 @@ class Flasher:
             ) from None
 
     def _await_reading(self, log: Iterable[str]) -> None:
+        """Show the node's log until the aggregator acknowledges a reading, or say what stood in the way."""
         first, values, connected, trouble = 0, "", False, ""
         for line in log:
             if not (said := line.partition("evinode: ")[2]):
@@ -139,28 +133,36 @@ class Flasher:
                 connected = True
             elif said.startswith("safe mode"):
                 raise EvinetError("the node is flashed but keeps crashing, as shown above; correct that")
-            elif said.startswith(("link down", "cannot start")):
-                connected, trouble = False, f" ({said})"
+            elif said.startswith(("link down", "network down", "cannot start")):
+                # A shortage of memory causes other errors in its wake, which would mislead.
+                connected, trouble = False, trouble if _SHORT_OF_MEMORY in trouble else f" ({said})"
             elif (stored := re.match(r"acknowledged (\d+)", said)) and 0 < first <= int(stored[1]):
                 if not re.search(r"=-?\d", values):
                     raise EvinetError("the node reports, but no sensor gave a value; check the wiring")
                 return
-        assert self.order.settings.broker
-        serve = serve_command(self.order.site, self.order.settings.broker.endpoint)
         if not first:
             raise EvinetError(
                 f"the node is flashed but took no reading{trouble}; watch it with `evinet monitor`"
             )
+        raise EvinetError(
+            f"the node is flashed and keeps its readings. It {self._why_unheard(connected, trouble)}"
+        )
+
+    def _why_unheard(self, connected: bool, trouble: str) -> str:
+        settings = self.order.settings
+        assert settings.broker
+        serve = serve_command(self.order.site, settings.broker.endpoint)
         if connected:
-            problem = "reached the broker, but no aggregator of this site acknowledged its reading; run"
-        else:
-            problem = f"did not reach the broker{trouble}; check the Wi-Fi settings and the firewall, and run"
-        raise EvinetError(f"the node is flashed and keeps its readings. It {problem} `{serve}`")
-
-
-def _usable(facts: Facts) -> str | None:
-    return native_arch(facts.mpy) if facts.version >= image.MICROPYTHON else None
-
-
-def _dotted(version: tuple[int, ...]) -> str:
-    return ".".join(map(str, version))
+            return (
+                f"reached the broker, but no aggregator of this site acknowledged its reading; run `{serve}`"
+            )
+        if _SHORT_OF_MEMORY in trouble:
+            smaller = "give the broker a P-256 certificate (`evinet serve --tls` makes one), or "
+            return (
+                f"ran out of memory while connecting{trouble}; {smaller if settings.broker.ca else ''}"
+                "use a smaller model, or a board with PSRAM"
+            )
+        if re.search("ca.pem|certificate|X509", trouble, re.IGNORECASE):
+            return f"refused the broker's certificate{trouble}; check --ca, and that it is for this address"
+        network = "the Ethernet cable" if settings.ethernet else "the Wi-Fi settings"
+        return f"did not reach the broker{trouble}; check {network} and the firewall, and run `{serve}`"

@@ -5,19 +5,27 @@ import os
 import re
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
+from typing import TypeVar
 
 import serial
 from serial.tools.list_ports import comports
 
 from evinet.errors import EvinetError
 
+T = TypeVar("T")
+
 BAUD = 115200
+_ESPRESSIF = 0x303A  # the USB vendor of a chip that has USB built in
 # USB vendors of the serial bridges on ESP32 boards: Espressif, Silicon Labs, WCH, FTDI and Prolific.
-_VENDORS = {0x303A, 0x10C4, 0x1A86, 0x0403, 0x067B}
+_VENDORS = {_ESPRESSIF, 0x10C4, 0x1A86, 0x0403, 0x067B}
 _MAX_LINE_BYTES = 4096
 _UNPRINTABLE = re.compile(r"\x1b\[[0-9;]*[A-Za-z]|[\x00-\x08\x0a-\x1f\x7f-\x9f]")  # with ESP-IDF's colours
+
+
+class NoAnswerError(EvinetError):
+    """The board is not on its port, or is silent. One with USB built in may be about to return."""
 
 
 def find_port() -> str:
@@ -49,10 +57,18 @@ def open_port(name: str) -> serial.Serial:
         if code in (errno.EACCES, errno.EPERM):
             raise EvinetError(f"no permission to use {name}; {_how_to_get_permission(name)}") from None
         if code in (errno.ENOENT, errno.ENODEV, errno.ENXIO) or "FileNotFoundError" in str(error):
-            raise EvinetError(
+            raise NoAnswerError(
                 f"there is no port {name}; plug the board in, or leave out --port to find it"
             ) from None
         raise EvinetError(f"{name} cannot be opened as a serial port: {error}") from None
+
+
+def close_port(connection: serial.Serial) -> None:
+    """Windows would drop DTR before RTS, which on the usual wiring resets the board."""
+    with suppress(OSError):  # a port that has gone, or has no such lines
+        connection.rts = False
+        connection.dtr = False
+    connection.close()
 
 
 def _how_to_get_permission(name: str) -> str:
@@ -75,7 +91,24 @@ class Port:
 
     def __init__(self, name: str | None = None) -> None:
         self.name = name or find_port()
-        self._socket = _sockets().get(self.name)
+        device = os.path.realpath(self.name) if os.path.islink(self.name) else self.name
+        self._socket = _sockets().get(device)
+        self._usb_built_in = any(port.device == device and port.vid == _ESPRESSIF for port in comports())
+
+    def following(self, action: Callable[[str], T], deadline: float) -> T:
+        """Do `action` with the port's name. A chip with USB built in is followed until `deadline`.
+
+        Its port may vanish at any moment after a reset, even once it has been opened.
+        """
+        while True:
+            if self._usb_built_in:
+                close_port(self.reopen(deadline))
+            try:
+                return action(self.name)
+            except NoAnswerError:
+                if not self._usb_built_in or time.monotonic() >= deadline:
+                    raise
+            time.sleep(0.2)
 
     def reopen(self, deadline: float) -> serial.Serial:
         """Open the port in the same USB socket as before, waiting for it until `deadline`."""
@@ -107,4 +140,4 @@ class Port:
                 for line in lines:
                     yield _UNPRINTABLE.sub("", line.decode(errors="replace"))
         finally:
-            connection.close()
+            close_port(connection)

@@ -1,14 +1,17 @@
 """Every file that one node runs on, and writing them to a folder."""
 
 import time
+from collections.abc import Callable
 from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 
 from evinet.boards import firmware
 from evinet.boards.chips import Chip
-from evinet.boards.reach import check_reachable
+from evinet.boards.reach import check_broker, check_reachable
+from evinet.boards.sensors import node_channels
 from evinet.boards.settings import Settings
+from evinet.channels import CHANNELS
 from evinet.errors import EvinetError
 from evinet.files import write_file
 from evinet.model import Model, load_model
@@ -44,6 +47,18 @@ class Order:
         if self.settings.broker:
             check_reachable(self.settings.broker.endpoint, self.site)
         self.settings.check(self.model.features)
+
+    def check_broker(self, tell: Callable[[str], None]) -> None:
+        if not (self.site / REGISTRY_FILE).exists():
+            return check_broker(self.settings, None, tell)
+        with closing(Site.open(self.site)) as site:
+            return check_broker(self.settings, site, tell)
+
+    def unknown_channels(self) -> list[str]:
+        """Those that neither the model nor evinet knows: the user's own, or else slips of the keyboard."""
+        features = self.model.features
+        measured = node_channels(self.settings.entries(features), features)
+        return [name for name in measured if name not in features and name not in CHANNELS]
 
     def other_asset(self) -> str | None:
         """The asset that a node of this name watches now, if it is not the one ordered."""

@@ -7,11 +7,12 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
-from pydantic import Field, SecretStr, ValidationError, field_validator, model_validator
+from pydantic import BaseModel, Field, SecretStr, ValidationError, field_validator, model_validator
 
 from evinet.boards import profiles
 from evinet.boards.authority import read_authority
 from evinet.boards.chips import Chip, chip_named
+from evinet.boards.ethernet import Ethernet, StaticAddress
 from evinet.boards.modbus import Register, Status, WordOrderTest
 from evinet.boards.sections import Entry, Section
 from evinet.boards.sensors import TYPES, Custom, Sensor, node_entries
@@ -92,12 +93,20 @@ class Settings(_Sampling):
     chip: str | None = None
     ntp_host: str | None = Field(None, pattern=r"^[A-Za-z0-9.-]{1,253}$")
     wifi: Wifi | None = None
+    ethernet: Ethernet | None = None
+    static_ip: StaticAddress | None = None
     broker: Broker | None = None
+
+    @model_validator(mode="after")
+    def _one_network(self) -> Self:
+        if self.wifi and self.ethernet:
+            raise ValueError("a node is on Wi-Fi or on Ethernet; leave one of them out")
+        return self
 
     def missing(self) -> list[str]:
         """What a node still needs before it can report, each with the option that gives it."""
         needs = {
-            "the Wi-Fi network (--wifi)": self.wifi,
+            "the network (--wifi or --ethernet)": self.wifi or self.ethernet,
             "the Wi-Fi password (--wifi-password)": not self.wifi or self.wifi.password is not None,
             "the broker's address (--broker)": self.broker,
             "a sensor (--sensor; `--sensor demo` needs no wiring)": self.sensors,
@@ -114,14 +123,18 @@ class Settings(_Sampling):
         return drivers
 
     def entries(self, features: Sequence[str], chip: Chip | None = None) -> list[Entry]:
-        return node_entries(self.sensors, chip, features)
+        taken = self.ethernet.pins() if self.ethernet else {}
+        return node_entries(self.sensors, chip, features, other_pins=taken)
 
     def check(self, features: Sequence[str], chip: Chip | None = None) -> None:
         """Refuse what would not work with this model and, if it is known yet, on this chip."""
         meant = chip_named(self.chip) if self.chip else None
         if chip and meant and chip != meant:
             raise EvinetError(f"the settings are for the {meant.title}, and this is an {chip.title}")
-        self.entries(features, chip or meant)
+        chip = chip or meant
+        if self.ethernet and chip:
+            self.ethernet.check(chip)
+        self.entries(features, chip)
         if self.broker and self.broker.ca:
             read_authority(self.broker.ca)
 
@@ -149,6 +162,11 @@ class Settings(_Sampling):
             "broker": broker,
             "sensors": self.entries(features),
         }
+        # Only where they are used, for version 1 firmware refuses a key that it does not know.
+        if self.ethernet:
+            content["ethernet"] = self.ethernet.node_settings()
+        if self.static_ip:
+            content["static_ip"] = self.static_ip.node_settings()
         # MicroPython's json does not join the surrogate pairs that ASCII escapes would need.
         files = {"settings.json": json.dumps(content, ensure_ascii=False).encode()}
         if self.broker and self.broker.ca:
@@ -233,8 +251,10 @@ def _validate(section: type[S], data: dict[str, Any], source: str) -> S:
         raise EvinetError(f"{source}: {_explain(error, section, data)}") from None
 
 
-_INNER_TABLES: dict[str, type[Section]] = {
+_INNER_TABLES: dict[str, type[BaseModel]] = {
     "wifi": Wifi,
+    "ethernet": Ethernet,
+    "static_ip": StaticAddress,
     "broker": Broker,
     "registers": Register,
     "status": Status,
@@ -242,7 +262,7 @@ _INNER_TABLES: dict[str, type[Section]] = {
 }
 
 
-def _explain(error: ValidationError, table: type[Section], data: dict[str, Any]) -> str:
+def _explain(error: ValidationError, table: type[BaseModel], data: dict[str, Any]) -> str:
     """The first mistake, by its key. A misspelt key goes first, for it also causes a missing one."""
     problem = min(error.errors(), key=lambda problem: problem["type"] != "extra_forbidden")
     keys, where = list(problem["loc"]), ""

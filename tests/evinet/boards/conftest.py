@@ -1,3 +1,4 @@
+import socket
 from contextlib import ExitStack, closing
 from types import SimpleNamespace
 
@@ -10,7 +11,19 @@ from evinet.cli import main
 from evinet.model import Cases, load_model, train
 from evinet.site.folder import Site
 from evinet.store.database import Store
-from tests.support.cabled_board import CabledBoard
+from tests.support.cabled_board import BROKER_NAME, CabledBoard
+
+
+@pytest.fixture(autouse=True)
+def loopback_only(monkeypatch):
+    """As for the board, BROKER_NAME is this machine's loopback, and no other name or address is found."""
+
+    def look_up(host, *rest, real=socket.getaddrinfo, **options):
+        if host not in (BROKER_NAME, "127.0.0.1", "localhost"):
+            raise socket.gaierror(socket.EAI_NONAME, "Name or service not known")
+        return real("127.0.0.1", *rest, **options)
+
+    monkeypatch.setattr(socket, "getaddrinfo", look_up)
 
 
 @pytest.fixture

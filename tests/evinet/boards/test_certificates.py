@@ -1,5 +1,6 @@
 """What the host lets a node trust, held against what MicroPython's mbedTLS really does with it."""
 
+import json
 import socket
 import ssl
 import stat
@@ -54,6 +55,7 @@ def tls_server(certificate, key, oldest=ssl.TLSVersion.TLSv1_2):
 def node_connects(micropython):
     def connects(authority, port, name="broker.test"):
         code = f"""
+import json
 import socket
 from evinode import net
 sock = socket.socket()
@@ -153,3 +155,44 @@ def test_nodes_still_trust_a_site_that_has_only_its_secret_left_and_no_other_sit
         strangers = own_certificate(other, ["broker.test"])
     with tls_server(strangers.certificate, strangers.key) as port:
         assert not node_connects(on_node, port)
+
+
+OUT = ("flash", "--node", "n1", "--asset", "t1", "--chip", "esp32", "--out", "files")
+
+
+def test_flash_refuses_a_broker_that_a_node_could_not_shake_hands_with(evinet, tmp_path):
+    authority, key = make_authority(tmp_path, *P256)
+    other = make_authority(tmp_path, *P256, name="other")[0]
+
+    def refusal(port, ca=authority):
+        done = evinet(*OUT, "--broker", f"broker.test:{port}", "--ca", ca)
+        assert (done.code, (tmp_path / "files").exists()) == (1, False)
+        return done.err
+
+    with tls_server(authority, key, oldest=ssl.TLSVersion.TLSv1_3) as port:
+        assert "speaks only TLS 1.3" in refusal(port)
+    with closing(Site.open(tmp_path / "elsewhere")) as elsewhere:
+        misnamed = own_certificate(elsewhere, ["other.test"])
+    with tls_server(misnamed.certificate, misnamed.key) as port:
+        assert "certificate is for other.test, localhost" in refusal(port, misnamed.authority)
+    with tls_server(authority, key) as port:
+        assert "signed by the authority in" in refusal(port, other)
+        assert evinet(*OUT, "--broker", f"broker.test:{port}", "--ca", authority).code == 0
+
+
+def test_flash_uses_the_sites_own_authority_unless_the_address_says_plain(
+    evinet, site, tmp_path, node_connects
+):
+    def broker(*options):
+        done = evinet(*OUT, "--broker", *options)
+        assert done.code == 0, done.err
+        given = json.loads((tmp_path / "files" / "settings.json").read_text())["broker"]
+        return given["port"], given["tls"], "restart `evinet serve`" in done.err
+
+    assert broker("nowhere.test") == (1883, False, False)
+    own = own_certificate(site)
+    assert broker("nowhere.test:1883") == broker("mqtt://nowhere.test") == (1883, False, False)
+    assert broker("nowhere.test", "--broker-username", "me", "--broker-password", "x") == (1883, False, False)
+    assert [broker("nowhere.test") for _ in range(2)] == [(8883, True, True), (8883, True, False)]
+    with tls_server(own.certificate, own.key) as port:
+        assert node_connects(tmp_path / "files" / "ca.pem", port, "nowhere.test")

@@ -9,9 +9,10 @@ import pytest
 
 from evinet.boards import board as board_module
 from evinet.boards import firmware
+from evinet.boards import image as image_module
 from evinet.boards.ports import Port
 from evinet.gas import GASES
-from tests.support.cabled_board import BROKER_NAME, make_image
+from tests.support.cabled_board import BROKER_NAME, make_image, superblock
 from tests.support.servers import Mosquitto, wait_until
 
 NODE = ("--node", "n1", "--asset", "t1", "--wifi", "yard", "--wifi-password", "wifi-secret")
@@ -110,11 +111,57 @@ def test_an_old_micropython_is_replaced_after_asking_and_the_files_stay(plug, fl
 
 def test_a_node_that_no_longer_answers_is_repaired_without_losing_its_files(plug, flash, image, impatient):
     board = plug("esp32s3", micropython=None)
-    board.flash[0x201008:0x201010] = b"littlefs"
+    board.flash[0x201000:0x201020] = superblock(2 << 20)
     (board.folder / "notes.txt").write_text("mine")
     done = flash(board, *image("esp32s3"), "--yes")
     assert done.code == 0, done.err
     assert (board.folder / "notes.txt").exists()
+
+
+def test_an_old_file_system_on_a_larger_flash_needs_an_erase_which_keeps_the_spool(
+    plug, flash, image, tmp_path
+):
+    board = plug("esp32c3", micropython="old", over="socket")
+    board.flash += bytes(4 << 20)
+    spool = {"state": b"", "1": bytes(range(256)) * 15}
+    (board.folder / "spool").mkdir()
+    for name, content in spool.items():
+        (board.folder / "spool" / name).write_bytes(content)
+    (board.folder / "notes.txt").write_text("mine")
+    before = bytes(board.flash)
+    refused = flash(board, *image("esp32c3"), "--yes")
+    assert "would never start on it. Run this again with --erase" in refused.err
+    assert board.flash == before
+
+    with patch.object(board_module.SerialBoard, "restart"):  # the node would add to its spool
+        done = flash(board, *image("esp32c3"), "--yes", "--erase")
+    assert done.code == 0, done.err
+    assert not (board.folder / "notes.txt").exists()
+    assert {path.name: path.read_bytes() for path in (board.folder / "spool").iterdir()} == spool
+    assert list((tmp_path / "evinet-site" / "saved-spools").iterdir()) == []
+
+
+def test_psram_on_an_esp32_takes_its_own_image_and_two_pins(plug, flash, image):
+    board = plug("esp32", over="socket")
+    before = bytes(board.flash)
+    assert re.search(
+        r"fetch \S+/ESP32_GENERIC-SPIRAM-\S+ and give it with --image", flash(board, "--psram").err
+    )
+    refused = flash(board, "--psram", *image("esp32"), "--yes", sensor="opt100 tx=17 rx=16")
+    assert "GPIO 17 is taken by the PSRAM" in refused.err
+    assert board.flash == before
+
+
+def test_a_node_short_of_memory_is_not_blamed_on_the_firewall(plug, flash):
+    boot = """
+def no_memory(*_):
+    raise OSError(-17040, "MBEDTLS_ERR_RSA_PUBLIC_FAILED+MBEDTLS_ERR_MPI_ALLOC_FAILED")
+sys.modules["socket"].socket = no_memory
+"""
+    with wait_ending_after("reading 1", "link down"):
+        done = flash(plug(boot=boot), "--broker", BROKER_NAME, "--wait", 60)
+    assert "It ran out of memory while connecting" in done.err
+    assert "firewall" not in done.err
 
 
 @pytest.mark.parametrize("after", [20, 3000, 50_000])
@@ -132,8 +179,13 @@ def test_a_pulled_cable_leaves_a_board_that_can_be_flashed_again(plug, flash, af
 
 def test_a_cable_pulled_while_micropython_is_written(plug, flash, image):
     board = plug("esp32", micropython="old")
-    board.pull_after = 5000
-    pulled = flash(board, *image("esp32"), "--yes")
+
+    def write_until_pulled(*arguments, real=image_module.write_image):
+        board.pull_after = board.received + 5000
+        real(*arguments)
+
+    with patch.object(image_module, "write_image", write_until_pulled):
+        pulled = flash(board, *image("esp32"), "--yes")
     assert pulled.code == 1
     assert "error: writing MicroPython failed" in pulled.err
     board.power_cycle()

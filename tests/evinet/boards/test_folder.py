@@ -4,6 +4,7 @@ import stat
 import pytest
 
 from evinet.boards.chips import CHIPS
+from evinode.settings import Settings as NodeSettings
 from tests.support.servers import make_certificates
 
 OUT = ("flash", "--node", "n1", "--asset", "t1", "--out", "files")
@@ -36,7 +37,7 @@ def test_repeating_it_keeps_the_key_and_leaves_nothing_of_the_run_before(evinet,
     (tmp_path / "probe.py").write_text("class Sensor: pass")
     rich = (
         "--broker",
-        "broker.test",
+        "nowhere.test",
         "--ca",
         make_certificates(tmp_path)[0],
         "--broker-password",
@@ -102,3 +103,20 @@ def test_a_site_keeps_its_own_model_unless_told_otherwise(evinet, tmp_path, whee
 
     assert measured("--model", wheel) == measured() == ["speed", "heat"]
     assert "h2" in measured("--model", "built-in")
+
+
+def test_ethernet_with_a_static_address_needs_no_wifi_and_keeps_its_pins(evinet, tmp_path):
+    wired = (*OUT, "--chip", "esp32", "--ethernet", "olimex-esp32-poe", "--broker", "nowhere.test")
+    done = evinet(*wired, "--static-ip", "192.0.2.60/24", "--gateway", "192.0.2.1", "--sensor", "demo")
+    assert (done.code, "missing" in done.out) == (0, False)
+    node = NodeSettings(json.loads((tmp_path / "files" / "settings.json").read_text()))
+    assert (node.wifi, node.ethernet["pins"]["power"]) == (None, 12)
+    assert (node.static_ip["netmask"], node.static_ip["dns"]) == ("255.255.255.0", "192.0.2.1")
+    assert "GPIO 25 is already taken by Ethernet" in evinet(*wired, "--sensor", "opt100 tx=25 rx=26").err
+    assert "on Wi-Fi or on Ethernet" in evinet(*wired, "--wifi", "yard").err
+    assert "has no interface for a LAN8720" in evinet(*wired, "--chip", "esp32c3").err
+
+
+def test_a_channel_that_may_be_a_slip_is_pointed_out(evinet):
+    done = evinet(*OUT, "--chip", "esp32", "--sensor", "demo values={h2=1,co2=1,c2h3=1}")
+    assert "stored and charted but not diagnosed: c2h3\n" in done.err

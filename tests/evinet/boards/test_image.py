@@ -22,7 +22,7 @@ def published(tmp_path, monkeypatch):
     monkeypatch.setattr(image, "user_cache_path", lambda *_, **__: tmp_path / "cache")
     (tmp_path / "cache").mkdir()
     monkeypatch.setattr(image, "DOWNLOADS", f"http://127.0.0.1:{server.server_port}/")
-    monkeypatch.setitem(image.SHA256, "esp32c3", hashlib.sha256(make_image("esp32c3")).hexdigest())
+    monkeypatch.setitem(image.SHA256, "ESP32_GENERIC_C3", hashlib.sha256(make_image("esp32c3")).hexdigest())
     yield tmp_path / "ESP32_GENERIC_C3-20260824-v1.29.0.bin"
     server.shutdown()
     server.server_close()
@@ -50,11 +50,20 @@ def test_an_application_image_alone_is_refused(tmp_path):
 @pytest.mark.parametrize("chip", CHIPS)
 def test_esptool_names_the_chip_and_writes_at_its_offset(plug, tmp_path, chip):
     board = plug(chip, micropython=None, over="socket")
-    assert image.identify(board.port) == (CHIPS[chip], False)
+    assert image.identify(board.port) == (CHIPS[chip], 4 << 20, None, None)
     (tmp_path / "image.bin").write_bytes(make_image(chip))
     image.check_image(tmp_path / "image.bin", CHIPS[chip])
     image.write_image(board.port, CHIPS[chip], tmp_path / "image.bin", erase=False)
     assert board.flash.find(make_image(chip)) == (0x1000 if chip in ("esp32", "esp32s2") else 0)
+
+
+@pytest.mark.parametrize(("fuses", "name"), [(1, "ESP32_GENERIC_S3-SPIRAM_OCT-"), (2, "ESP32_GENERIC_S3-2")])
+def test_an_s3_gets_the_image_for_its_kind_of_psram(plug, fuses, name):
+    board = plug("esp32s3", micropython=None, over="socket")
+    board.psram_code = fuses
+    found = image.identify(board.port)
+    assert all(name in image.image_url(found.with_its_psram(asked)) for asked in (False, True))
+    assert image.can_download(found.with_its_psram(False))
 
 
 def test_a_chip_without_wifi_is_refused(plug):

@@ -94,6 +94,31 @@ def test_the_log_follows_a_board_that_returns_under_another_name(terminal, attac
     log.close()
 
 
+def test_a_chip_with_usb_built_in_is_followed_through_a_reset_and_a_bridge_is_not(terminal, attach):
+    (_, first), (_, second) = terminal(), terminal()
+
+    def talk(name):
+        if name == first:  # it opens, and then the chip resets
+            attach((second, 0x303A, "1-2:1.0"))
+            raise ports.NoAnswerError("lost")
+        return name
+
+    attach((first, 0x303A, "1-2:1.0"))
+    assert ports.Port().following(talk, time.monotonic() + 60) == second
+    attach((first, 0x10C4, "1-2:1.0"))
+    with pytest.raises(EvinetError, match="lost"):
+        ports.Port().following(talk, time.monotonic() + 60)
+
+
+def test_rts_is_cleared_before_dtr_so_that_closing_does_not_reset_the_board(terminal, monkeypatch):
+    port = ports.Port(terminal()[1])
+    connection, changes = ports.open_port(port.name), []
+    monkeypatch.setattr(connection, "_update_rts_state", lambda: changes.append(("rts", connection.rts)))
+    monkeypatch.setattr(connection, "_update_dtr_state", lambda: changes.append(("dtr", connection.dtr)))
+    assert list(port.lines(connection, deadline=0)) == []
+    assert (changes, connection.is_open) == ([("rts", False), ("dtr", False)], False)
+
+
 def test_monitor_shows_the_log_as_plain_text_until_interrupted(terminal):
     board, name = terminal()
     command = [sys.executable, "-m", "evinet", "monitor", "--port", name]
@@ -105,5 +130,6 @@ def test_monitor_shows_the_log_as_plain_text_until_interrupted(terminal):
             lines = [monitor.stdout.readline()[9:] for _ in range(2)]
         finally:
             monitor.send_signal(signal.SIGINT)
+        monitor.communicate()
     assert lines == ["E (12) wifi\n", "evinode: reading 1 \ufffd\n"]
     assert monitor.returncode == 0

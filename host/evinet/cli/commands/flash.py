@@ -31,6 +31,12 @@ def flash(
         str | None, typer.Option(help="A model file, or `built-in`. By default the site's latest.")
     ] = None,
     image: Annotated[Path | None, typer.Option(help="A MicroPython image, in place of a download.")] = None,
+    erase: Annotated[
+        bool, typer.Option("--erase", help="Erase the flash first. A node's unsent readings are kept.")
+    ] = False,
+    psram: Annotated[
+        bool, typer.Option("--psram", help="The board has PSRAM: write the MicroPython that uses it.")
+    ] = False,
     yes: Annotated[bool, typer.Option("--yes", "-y", help="Write MicroPython, if needed, unasked.")] = False,
     wait: Annotated[int, typer.Option(min=0, help="Seconds to wait for the first reading; 0 not to.")] = 120,
     settings: Annotated[Path | None, typer.Option(help="A TOML file of settings.")] = None,
@@ -40,6 +46,18 @@ def flash(
         typer.Option(
             envvar="EVINET_WIFI_PASSWORD", help="Asked for if not given.", rich_help_panel=_SETTINGS
         ),
+    ] = None,
+    ethernet: Annotated[
+        str | None,
+        typer.Option(
+            metavar="BOARD", help="Wired, on a board such as wt32-eth01.", rich_help_panel=_SETTINGS
+        ),
+    ] = None,
+    static_ip: Annotated[
+        str | None, typer.Option(help="In place of DHCP, as in 192.168.1.60/24.", rich_help_panel=_SETTINGS)
+    ] = None,
+    gateway: Annotated[
+        str | None, typer.Option(help="The router, with --static-ip.", rich_help_panel=_SETTINGS)
     ] = None,
     broker: Annotated[
         str | None, typer.Option(help="HOST or HOST:PORT, as the board sees it.", rich_help_panel=_SETTINGS)
@@ -72,6 +90,9 @@ def flash(
 
     options = {
         "wifi.ssid": wifi,
+        "ethernet.board": ethernet,
+        "static_ip.address": static_ip,
+        "static_ip.gateway": gateway,
         "broker.address": broker,
         "broker.username": broker_username,
         "broker.password": broker_password,
@@ -80,17 +101,20 @@ def flash(
         "sensors": [parse_sensor(text) for text in sensor] if sensor else None,
     }
     order = Order(
-        site, node, asset, load_settings(settings, options, wifi_password), choose_model(model, site)
+        site, node, asset, load_settings(settings, options, wifi_password, site), choose_model(model, site)
     )
     if any(each.type == "demo" for each in order.settings.sensors):
         remark(f"The demo sensor makes its readings up, so the diagnosis of {asset} will mean nothing")
+    if unknown := order.unknown_channels():
+        remark(f"Not a known channel, so stored and charted but not diagnosed: {', '.join(unknown)}")
     if other := order.other_asset():
         remark(f"This moves {node} from {other} to {asset}. A second board needs a --node name of its own")
 
     if out:
         if port or not (named := chip or order.settings.chip):
             raise EvinetError(f"--out takes no --port, and needs --chip: one of {', '.join(CHIPS)}")
-        wanted = chip_named(named)
+        wanted = chip_named(named).with_psram_image() if psram else chip_named(named)
+        order.check_broker(remark)
         files = write_folder(order, wanted, out)
         size = sum(map(len, files.values()))
         print(f"Wrote {node}'s {len(files)} files for the {wanted.title} to {out}: {size:,} bytes")
@@ -99,12 +123,13 @@ def flash(
         return
 
     from evinet.boards.flashing import Flasher
+    from evinet.boards.micropython import ImageChoices
     from evinet.boards.ports import Port
 
     network = order.settings.wifi
     if network and network.password is None and sys.stdin.isatty():
         typed = typer.prompt(f"Password of {network.ssid}", "", hide_input=True, show_default=False, err=True)
-        order = replace(order, settings=load_settings(settings, options, typed))
+        order = replace(order, settings=load_settings(settings, options, typed, site))
     if missing := order.settings.missing():
         raise EvinetError(f"give --settings FILE, or what is missing: {'; '.join(missing)}")
 
@@ -114,7 +139,9 @@ def flash(
         if not yes and not typer.confirm(question, err=True):
             raise EvinetError("nothing was written")
 
-    Flasher(order, Port(port), remark, agree, chip_named(chip) if chip else None, image).flash(wait)
+    order.check_broker(remark)
+    choices = ImageChoices(image, erase, psram)
+    Flasher(order, Port(port), remark, agree, chip_named(chip) if chip else None, choices).flash(wait)
     print(
         f"{node} is flashed"
         + (f", and the aggregator has stored its first reading of {asset}" if wait else "")
