@@ -5,7 +5,8 @@ from collections.abc import Callable, Sequence
 import numpy as np
 from numpy.typing import ArrayLike
 
-from evinet.aggregator.aggregator import Aggregator, Batch
+from evinet.aggregator.aggregator import Aggregator
+from evinet.aggregator.batch import Batch
 from evinet.diagnosis import Diagnoses, stack
 from evinet.errors import EvinetError
 from evinet.model import Model
@@ -82,7 +83,7 @@ def _exchange(boards: Boards, installed: list[Installation], values: Floats, agg
 
 
 def _in_order(batches: list[Batch], count: int) -> Diagnoses:
-    batch = batches[-1]
+    batch = max(batches, key=lambda batch: len(batch.rounds))
     if not batch.diagnoses or len(batch.assets) != count:
         raise EvinetError(f"the aggregator made {len(batch.assets)} diagnoses for {count} assets")
     return batch.diagnoses[np.argsort(batch.assets)]

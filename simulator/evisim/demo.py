@@ -10,7 +10,6 @@ from evinet.aggregator.service import Service
 from evinet.errors import EvinetError
 from evinet.fleet.queries import AssetState, Queries
 from evinet.model import load_model
-from evinet.store.database import Store
 from evinode.kernel import Kernel
 from evinode.link import Link
 from evinode.settings import Settings
@@ -106,11 +105,11 @@ def open_demo(seed: int, progress: Progress) -> Iterator[Demo]:
     boards = LocalBoards(Kernel(model.node_tables()))
     with (
         throwaway_site(None, "demo") as site,
-        Store.open(site) as store,
+        site.open_store() as store,
         Aggregator(site, store, model, clock) as aggregator,
     ):
         network = Network(world, boards, aggregator, clock)
         advance(network, world.end_s - 1, progress)
         aggregator.clock = time.time
-        with Service(aggregator, "127.0.0.1:0") as service:
+        with Service(aggregator, "127.0.0.1:0", gather_s=0.1) as service:
             yield Demo(world, network, boards, service)

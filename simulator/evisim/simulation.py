@@ -6,12 +6,11 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-from sqlalchemy import select
-
-from evinet.aggregator.aggregator import Aggregator, Batch
+from evinet.aggregator.aggregator import Aggregator
+from evinet.aggregator.batch import Batch
+from evinet.fleet.nodes import list_nodes
 from evinet.fleet.queries import AssetState, Queries
 from evinet.model import Model
-from evinet.store import schema
 from evinet.store.database import Store
 from evisim.boards.runtimes import open_boards
 from evisim.network import Clock, Network
@@ -62,7 +61,8 @@ def run_scenario(
     ):
         network = Network(world, boards, aggregator, clock)
         advance(network, world.end_s + _LAST_DELIVERIES_S, progress)
-        queries, traffic = Queries(store, site.name, clock), _traffic(network, world)
+        queries = Queries(store, site.name, clock)
+        traffic = _traffic(network, queries)
         states = states_of(queries, site.name, world)
     named = zip(world.oils.items(), states, strict=True)
     return {name: judge(state, oil, heard[name], traffic[name], world.end_s) for (name, oil), state in named}
@@ -92,17 +92,18 @@ def _only_errors_logged() -> Iterator[None]:
         log.setLevel(level)
 
 
-def _traffic(network: Network, world: World) -> dict[str, Traffic]:
-    streams, nodes = schema.streams.c, schema.nodes.c
-    query = select(nodes.asset, streams.contiguous, streams.missing).join(
-        schema.nodes, nodes.id == streams.node_id
-    )
-    counts = {name: [0, 0, 0, 0] for name in world.oils}
-    for node in network.nodes:
-        counts[node.station.asset][0] += node.spooled
-        counts[node.station.asset][3] += node.bytes_sent
-    with network.aggregator.store.reading() as db:
-        for asset, contiguous, missing in db.execute(query):
-            counts[asset][1] += contiguous - missing
-            counts[asset][2] += missing
-    return {name: Traffic(*row) for name, row in counts.items()}
+def _traffic(network: Network, queries: Queries) -> dict[str, Traffic]:
+    runs, nodes = defaultdict(list), defaultdict(list)
+    for run in network.nodes:
+        runs[run.station.asset].append(run)
+    for node in list_nodes(queries):
+        nodes[node.asset].append(node)
+    return {
+        asset: Traffic(
+            readings=sum(run.spooled for run in own),
+            stored=sum(node.received for node in nodes[asset]),
+            dropped=sum(node.missing for node in nodes[asset]),
+            bytes_sent=sum(run.bytes_sent for run in own),
+        )
+        for asset, own in runs.items()
+    }

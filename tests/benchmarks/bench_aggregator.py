@@ -24,9 +24,9 @@ import numpy as np
 from evinet.aggregator.aggregator import Aggregator
 from evinet.aggregator.service import Service
 from evinet.diagnosis import diagnose
-from evinet.mqtt.client import BrokerClient, Endpoint
+from evinet.mqtt.address import Endpoint
+from evinet.mqtt.client import BrokerClient
 from evinet.site.folder import Site
-from evinet.store.database import Store
 from tests.support.fleet import NODES_AN_ASSET, make_fleet
 from tests.support.reports import HOUR, gas_model
 from tests.support.servers import Mosquitto
@@ -42,7 +42,7 @@ def answer_cpu_requests(pipe):
 
 def run_aggregator(pipe, done, clock, folder, address, publish):
     site = Site.open(folder)
-    aggregator = Aggregator(site, Store.open(site), gas_model(), clock=lambda: clock.value)
+    aggregator = Aggregator(site, site.open_store(), gas_model(), clock=lambda: clock.value)
     with Service(aggregator, broker=address, publish=publish):
         answer_cpu_requests(pipe)
 
@@ -167,7 +167,7 @@ class BaselineRace(Race):
 
 
 def give_history(site, fleet):
-    with Store.open(site) as store, Aggregator(site, store, gas_model(), lambda: START) as aggregator:
+    with site.open_store() as store, Aggregator(site, store, gas_model(), lambda: START) as aggregator:
         for place, (node, pool) in enumerate(fleet):
             hours = 128 + place // NODES_AN_ASSET % 64  # so that periodic work is not all due at once
             for age, values in enumerate(random.Random(place).choices(pool, k=hours)):

@@ -20,7 +20,8 @@ import numpy as np
 import psutil
 from sqlalchemy import func, select
 
-from evinet.mqtt.client import BrokerClient, Endpoint
+from evinet.mqtt.address import Endpoint
+from evinet.mqtt.client import BrokerClient
 from evinet.site.folder import Site
 from evinet.store import schema
 from evinet.store.database import Store

@@ -17,7 +17,6 @@ from evinet.fleet.history import history, stored_readings
 from evinet.fleet.nodes import list_nodes
 from evinet.fleet.queries import Queries
 from evinet.site.folder import Site
-from evinet.store.database import Store
 from tests.support.fleet import NODES_AN_ASSET, make_fleet
 from tests.support.reports import HOUR, gas_model
 
@@ -30,7 +29,7 @@ def fill(folder):
     if (folder / "filled").exists():
         return site
     fleet, end = make_fleet(site, ASSETS * NODES_AN_ASSET), time.time()
-    with Store.open(site) as store, Aggregator(site, store, gas_model()) as aggregator:
+    with site.open_store() as store, Aggregator(site, store, gas_model()) as aggregator:
         for start in range(0, len(fleet), 150):
             group = fleet[start : start + 150]
             for place, (node, pool) in enumerate(group):
@@ -48,7 +47,7 @@ def fill(folder):
 def main(folder):
     site = fill(folder)
     made = (folder / "filled").stat().st_mtime
-    with Store.open(site) as store:
+    with site.open_store() as store:
         queries = Queries(store, clock=lambda: made)
         print(f"{store.path.stat().st_size / (ASSETS * NODES_AN_ASSET * HOURS):.0f} bytes a reading")
         for name, query in {

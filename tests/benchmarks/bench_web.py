@@ -19,7 +19,6 @@ import psutil
 from evinet.fleet.alarms import list_alarms
 from evinet.fleet.queries import Queries
 from evinet.store import schema
-from evinet.store.database import Store
 from tests.benchmarks.bench_queries import ASSETS, fill
 from tests.support.fleet import noisy
 from tests.support.reports import ARCING, HEALTHY, HOT
@@ -49,7 +48,7 @@ def main(folder):
     with (
         Serve(folder, "--web-only", "--web", address) as serve,
         httpx.Client(base_url=f"http://{address}", trust_env=False, timeout=60) as client,
-        Store.open(site) as store,
+        site.open_store() as store,
     ):
         queries = Queries(store)
         if sum(asset.diagnosis is not None for asset in queries.fleet()) < ASSETS:

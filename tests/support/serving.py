@@ -7,9 +7,9 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 
 from evinet.aggregator.aggregator import Aggregator
 from evinet.fleet.alarms import list_alarms
-from evinet.fleet.history import stored_readings
 from evinet.fleet.nodes import list_notices
 from evinet.fleet.queries import Queries
+from evinet.fleet.stored import stored_readings
 from tests.support.fleet import noisy
 from tests.support.reports import HEALTHY, HOUR, Reporter, gas_model
 from tests.support.servers import Server

@@ -5,68 +5,53 @@
 A batch is one transaction, so a reading, its diagnosis and its alarms are stored together or not at all.
 """
 
-import gc
 import logging
 import time
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
-from typing import Self
+from typing import NamedTuple, Self
 
-from sqlalchemy import Connection, bindparam, select, update
+from sqlalchemy import Connection
 
-from evinet.aggregator.intake import Intake, Message, Notice
+from evinet.aggregator import upkeep
+from evinet.aggregator.batch import Batch
+from evinet.aggregator.clock import HostClock, Step
+from evinet.aggregator.intake import Intake
+from evinet.aggregator.processing import present_states, process
+from evinet.aggregator.retention import Retention
+from evinet.aggregator.reviewing import end_mutes, follow_register, take_acknowledgements
 from evinet.aggregator.state import SiteState
-from evinet.aggregator.watching import AlarmChanges
-from evinet.alarms import Event
-from evinet.diagnosis import RULES, Diagnoses
+from evinet.diagnosis import RULES
 from evinet.errors import EvinetError
-from evinet.fleet.rounds import Rounds, fuse
 from evinet.model import Model
+from evinet.mqtt.client import Message
 from evinet.site.folder import Site
-from evinet.store import schema
+from evinet.store import nodes
 from evinet.store.database import SiteTakenError, Store, StoreError, Writer
+from evinet.store.sites import update_site
 
 log = logging.getLogger(__name__)
 
 _RETRY_S = 1.0
 _LONGEST_BACK_OFF_S = 480  # a node's longest wait between two attempts, and a little more
-_PRUNE_EVERY_S = 3600
-_REQUESTS = select(schema.acknowledgements).where(schema.acknowledgements.c.site_id == bindparam("site"))
+_RAW_AT_ONCE = 200
 
 
-@contextmanager
-def collector_paused() -> Iterator[None]:
-    """A batch makes thousands of tuples and no cycles. Collecting among them costs a tenth of its time."""
-    collecting = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if collecting:
-            gc.enable()
+class _Held(NamedTuple):
+    """The sole right to write the site, and what has been read under it."""
 
-
-@dataclass(frozen=True)
-class Batch:
-    """What one commit has added. Row i of `diagnoses` is `assets[i]` at `times[i]`, from `nodes[i]`."""
-
-    assets: list[str]
-    times: list[float]  # Unix seconds
-    nodes: list[list[str]]  # the names along the diagnoses' axis of nodes, which may be longer
-    diagnoses: Diagnoses | None  # None if there is no row
-    current: list[int]  # the rows that tell an asset's present state: not a backlog's, nor an undated one
-    undated: set[int]  # the rows of readings that could not be dated, whose time is that of their arrival
-    events: list[Event]
-    notices: list[Notice]
+    writer: Writer
+    state: SiteState
 
 
 class Aggregator:
-    """Serves one site. `clock` gives Unix seconds, and `on_batch` hears of every commit.
+    """Serves one site. `model` becomes that of the assets that have none of their own.
 
-    While the database fails, or another aggregator has the site, nothing is acknowledged and `problem` says
-    why. Readings older than `retention_days` are deleted; by default none ever is.
+    `clock` gives Unix seconds, and `steady` seconds from a clock that is never set; on simulated time there
+    is none. `on_batch` hears of every commit. While the database fails, or another aggregator has the site,
+    nothing is acknowledged and `problem` says why. Nodes' readings older than `retention_days` are deleted;
+    by default none ever is.
     """
 
     def __init__(
@@ -78,24 +63,25 @@ class Aggregator:
         rule: str = "micer",
         on_batch: Callable[[Batch], None] | None = None,
         retention_days: float | None = None,
+        steady: Callable[[], float] | None = None,
     ) -> None:
         if rule not in RULES:
             raise EvinetError(f"the rule must be one of {', '.join(RULES)}; got {rule!r}")
-        if retention_days is not None and not 1 <= retention_days <= 365_000:
-            raise EvinetError(f"the retention time must be 1 to 365,000 days; got {retention_days}")
         self.site, self.store, self.model, self.clock, self.rule = site, store, model, clock, rule
         self.listeners = [on_batch] if on_batch else []
-        self.channels: Sequence[str] = ()  # the outboxes that get each alarm event
+        self.destinations: Sequence[str] | None = None  # of alarm events; None: as under the last aggregator
         self.counters: Counter[str] = Counter()
         self.problem: str | None = None
         self.standing_by = False
-        self._retention_days = retention_days
-        self._database_id = store.enrol(site, site.database[0] if store.lasts else None)
-        site.add_model(model)
-        self._held: tuple[Writer, SiteState] | None = None
-        self._tried = self._quiet_until = self._prune_at = -float("inf")
+        self.shortest_interval_s = 0.0  # of the nodes in the latest batch; 0 if one has more to send at once
+        self._retention = None if retention_days is None else Retention(retention_days)
+        self._host_clock = HostClock(steady)
+        self._database_id = site.enrol_in(store, site.database.id if store.lasts else None)
+        site.set_default_model(model)
+        self._held: _Held | None = None
+        self._failed_at = self._excused_until = -float("inf")
         self._owing = False  # whether the latest batch went unanswered
-        self._unpruned: list[str] = []
+        self._hopeless: set[int] = set()  # the raw messages that a fault of ours chokes on
         self._complained: dict[str, float] = {}
 
     def __enter__(self) -> Self:
@@ -107,7 +93,7 @@ class Aggregator:
     def close(self) -> None:
         """Give up the site. Any later call takes it again, starting from what the database holds."""
         if self._held:
-            self._held[0].close()
+            self._held.writer.close()
         self._held = None
 
     @property
@@ -116,20 +102,20 @@ class Aggregator:
 
     def handle(self, messages: Sequence[Message]) -> list[Message]:
         """Take a batch of (topic, payload) and return the acknowledgements, once all is on disk."""
-        with collector_paused():
-            return self._handle(messages, None) if messages else []
+        return self._handle(messages, None) if messages else []
 
     def _handle(self, messages: Sequence[Message], failure: str | None) -> list[Message]:
         now = self.clock()
         self._owing = True
         if not (state := self._ready(now)):
             return []
-        intake = Intake(self.site.name, state.senders, state.decoder, round(now * 1000))
+        intake = self._intake(state, now)
+        batches: list[Batch] = []
         try:
             intake.take(messages, failure)
             if intake.streams or intake.notices:
-                with self._transaction() as (db, changes):
-                    rounds, fused = state.judge(db, intake, changes)
+                with self._transaction() as (db, batches):
+                    batches += [*process(db, state, intake), Batch(notices=intake.notices)]
         except StoreError as error:
             self._fail(error)
             return []
@@ -145,54 +131,52 @@ class Aggregator:
 
         self._owing = False
         self.counters.update(intake.counts, messages=len(messages))
+        self.shortest_interval_s = (intake.shortest_interval_ms or 0) / 1000
         for reason, example in intake.refusals.items():
             self._complain(reason, example, now)
-        if not (intake.streams or intake.notices):
-            return []
-        self._recover()
-        self.counters["readings"] += len(rounds.new) // 3
         for notice in intake.notices:
             self._complain(f"{notice.node}/{notice.kind}", f"node {notice.node}: {notice.text}", now)
-        current = rounds.current(intake.now_ms) if self.listeners else []
-        self._tell(rounds, fused.diagnoses if fused else None, current, changes.events, intake.notices)
+        if batches:
+            self._recover()
+        self._tell(batches)
         return intake.acknowledgements()
 
-    def tick(self) -> list[Message]:
-        """Do what no message brings about: silent nodes, operators' acknowledgements, and retention.
+    def _intake(self, state: SiteState, now: float) -> Intake:
+        return Intake(self.site.name, state.senders, state.catalogue.get, round(now * 1000))
 
-        Call it about once a second, or on a simulated clock as often as these matter. It sends nothing.
+    def tick(self, *, judge_silence: bool = True) -> None:
+        """Do what no message brings about: take in what people did, find silent nodes, delete old readings.
+
+        Call it about once a second, or on a simulated clock as often as these matter.
         """
         now = self.clock()
+        now_ms = round(now * 1000)
         if not (state := self._ready(now)):
-            return []
-        rounds, changed, state.deserted = Rounds(), state.deserted, {}
+            return
         try:
-            with self._transaction() as (db, changes):
-                requests = db.execute(_REQUESTS, {"site": state.site_id}).all()
-                changes.take_acknowledgements(db, requests, state.assets)
-                for asset in state.assets.values() if now >= self._quiet_until else ():
-                    if asset.watch.due < now and (events := asset.watch.tick(now)):
-                        changes.add(asset, events)
-                        changed[asset.name] = asset
-                self._prune(db, state, changes, now)
+            with self._transaction() as (db, batches):
+                end_mutes(db, state, now_ms)
+                batches.append(Batch(released=follow_register(db, state, now_ms)))
+                take_acknowledgements(db, state)
+                if judge_silence and now >= self._excused_until:
+                    upkeep.find_silent_nodes(state, now)
+                if self._retention:
+                    deleted = self._retention.work(db, state, now_ms, self._host_clock.elapsed_s)
+                    self.counters["readings_deleted"] += deleted
+                batches += present_states(state, state.untold.values(), now_ms)
+                state.untold.clear()
         except StoreError as error:
             self._fail(error)
-            return []
-        for asset in changed.values():
-            rounds.add_state(asset.name, round(now * 1000), asset.latest, asset.watch.health)
-        if changed or changes.events:
-            diagnoses = fuse(rounds, state.decoder, self.rule).diagnoses if rounds.assets else None
-            self._tell(rounds, diagnoses, list(range(len(rounds.assets))), changes.events, [])
-        return []
+            return
+        self._tell(batches)
 
     def beat(self, status: str) -> None:
         """Record that this aggregator lives, with its `status` as JSON, for dashboards in other processes."""
         now = self.clock()
-        if state := self._ready(now):
-            row = update(schema.sites).where(schema.sites.c.id == state.site_id)
+        if self._ready(now):
             try:
                 with self._transaction() as (db, _):
-                    db.execute(row.values(heartbeat_ms=round(now * 1000), status=status))
+                    update_site(db, self.site.name, heartbeat_ms=round(now * 1000), status=status)
             except StoreError as error:
                 self._fail(error)
             else:
@@ -201,56 +185,86 @@ class Aggregator:
 
     def excuse_silence(self, outage_s: float) -> None:
         """After an outage of ours, call no node silent until it has had the time to try again."""
-        self._quiet_until = self.clock() + min(_LONGEST_BACK_OFF_S, 5 + 2 * outage_s)
+        self._excused_until = max(
+            self._excused_until, self.clock() + min(_LONGEST_BACK_OFF_S, 5 + 2 * outage_s)
+        )
 
     @contextmanager
-    def _transaction(self) -> Iterator[tuple[Connection, AlarmChanges]]:
+    def _transaction(self) -> Iterator[tuple[Connection, list[Batch]]]:
+        """Yields the connection, and a list of what to tell the listeners, which the alarm events join."""
         assert self._held
-        (writer, state), changes = self._held, AlarmChanges()
+        (writer, state), batches = self._held, []
         try:
             with writer.writing() as db:
-                yield db, changes
-                if changes.unsaved:
-                    changes.write(
-                        self.store, db, self.site.name, self.model.id, self.channels, state.next_event
-                    )
-                    state.next_event += len(changes.events)
+                yield db, batches
+                batches.append(Batch(events=state.recorder.write(db, len(state.assets))))
         except BaseException:
             self.close()  # what is held has run ahead of the database
             raise
 
     def _ready(self, now: float) -> SiteState | None:
         """The site's state, read from the database if it is not held, and up to date with the folder."""
+        if not self._held and 0 <= now - self._failed_at < _RETRY_S:
+            return None
         try:
-            if self._held and self._held[1].revision == self.site.revision:
-                return self._held[1]
-            loading = not self._held
-            if loading:
-                if 0 <= now - self._tried < _RETRY_S:
-                    return None
-                self._held = (
-                    self.store.writer(self.site.name),
-                    SiteState(self.site, self.store, self.model, self.rule),
-                )
-            assert self._held
-            state = self._held[1]
-            with self._transaction() as (db, changes):
-                if loading:
-                    last_alive = state.load(db, changes, self._database_id)
-                    self.excuse_silence(max(0, now - last_alive) if last_alive else 0)
-                state.follow_site(db, changes, round(now * 1000))
+            state = self._held.state if self._held else self._load(now)
+            if step := self._host_clock.look(now):
+                self._recover_from(step, state)
+            if state.folder_revision != self.site.revision:
+                self._follow_folder(state, now)
         except EvinetError as error:
             self._fail(error)
             return None
         if self.standing_by:
             self._recover()
-        if changes.events:
-            self._tell(Rounds(), None, [], changes.events, [])
+        return self._held and self._held.state
+
+    def _follow_folder(self, state: SiteState, now: float) -> None:
+        with self._transaction() as (db, batches):
+            state.follow_folder(db, round(now * 1000))
+            follow_register(db, state, round(now * 1000))
+            raw = [each for each in nodes.raw_notice_ids(db, self.site.name) if each not in self._hopeless]
+        self._tell(batches)
+        # A new model or asset may make sense of what was kept raw. It goes before any new message, so that
+        # the alarm logic sees each node's readings in order.
+        for start in range(0, len(raw), _RAW_AT_ONCE):
+            ids, intake = raw[start : start + _RAW_AT_ONCE], self._intake(state, now)
+            try:
+                with self._transaction() as (db, batches):
+                    batches += upkeep.take_raw(db, state, intake, ids)
+            except StoreError:
+                raise
+            except Exception:
+                log.exception("could not take in the messages that are kept raw")
+                self._hopeless.update(ids)
+                return self._follow_folder(self._load(now), now)
+            self.counters.update(intake.counts)
+            self._tell(batches)
+        return None
+
+    def _load(self, now: float) -> SiteState:
+        state = SiteState(self.site, self.model, self.rule)
+        self._held = _Held(self.store.writer(self.site.name), state)
+        with self._transaction() as (db, batches):
+            state.load(db, self._database_id, self.destinations)
+        self.excuse_silence(max(0, now - state.last_alive) if state.last_alive else 0)
+        if state.last_alive:
+            self._host_clock.resume_from(state.last_alive)
+        self._tell(batches)
         return state
+
+    def _recover_from(self, step: Step, state: SiteState) -> None:
+        with self._transaction() as (db, batches):
+            notice = upkeep.follow_clock_step(db, state, step)
+        log.warning("%s", notice.text)
+        self.counters["clock_steps"] += 1
+        self._excused_until = -float("inf")
+        self.excuse_silence(0 if step.is_backward else step.shown - step.expected)
+        self._tell([*batches, Batch(notices=[notice])])
 
     def _fail(self, error: EvinetError) -> None:
         self.close()
-        self._tried = self.clock()
+        self._failed_at = self.clock()
         self.standing_by = isinstance(error, SiteTakenError)
         self.counters["store_failures"] += not self.standing_by
         if str(error) != self.problem:
@@ -271,35 +285,10 @@ class Aggregator:
             self._complained[kind] = now
             log.warning("%s", text)
 
-    def _prune(self, db: Connection, state: SiteState, changes: AlarmChanges, now: float) -> None:
-        """Delete old readings, of a few assets at a time so that no batch has to wait long."""
-        if self._retention_days is None:
-            return
-        if not self._unpruned and now >= self._prune_at:
-            self._unpruned, self._prune_at = list(state.assets), now + _PRUNE_EVERY_S
-        horizon_ms = round((now - self._retention_days * 86400) * 1000)
-        deleted = looked = 0
-        while self._unpruned and deleted < 20_000 and looked < 100:
-            asset, looked = state.assets[self._unpruned.pop()], looked + 1
-            if count := state.shelf.delete_before(db, asset.id, horizon_ms):
-                deleted += count
-                changes.add(asset, ())  # a restart could no longer replay them
-        self.counters["readings_deleted"] += deleted
-
-    def _tell(
-        self,
-        rounds: Rounds,
-        diagnoses: Diagnoses | None,
-        current: list[int],
-        events: list[Event],
-        notices: list[Notice],
-    ) -> None:
-        self.counters["diagnoses"] += len(rounds.assets)
-        self.counters["alarm_events"] += len(events)
-        if self.listeners and (rounds.assets or events or notices):
-            times = [time_ms / 1000 for time_ms in rounds.times_ms]
-            batch = Batch(
-                rounds.assets, times, rounds.nodes, diagnoses, current, rounds.undated, events, notices
-            )
-            for listener in self.listeners:
-                listener(batch)
+    def _tell(self, batches: Sequence[Batch]) -> None:
+        for batch in batches:
+            self.counters["diagnoses"] += len(batch.rounds)
+            self.counters["alarm_events"] += len(batch.events)
+            if batch.rounds or batch.events or batch.notices or batch.released:
+                for listener in self.listeners:
+                    listener(batch)

@@ -10,21 +10,21 @@ import socket
 import time
 from contextlib import suppress
 
-from evinet.aggregator.intake import Message
 from evinet.errors import EvinetError
+from evinet.mqtt.client import Message
 from evinet.site.folder import Site
 from evinet.site.names import site_topic
 from evinet.store.database import Store
 from evinode import wire
 
 
-class Rivals:
+class DuplicateCheck:
     def __init__(self, site: Site, store: Store) -> None:
         self.topic = site_topic(site.name, "aggregator")
         self._site = site.name
         self._signer = wire.Signer(site.derive("aggregators"))
         place = (socket.gethostname(), store.path.resolve()) if store.path else ()
-        self._database = site.derive("database", site.database[0], *place).hex()
+        self._database = site.derive("database", site.database.id, *place).hex()
         self._started = time.time()
         self._question = ""
 

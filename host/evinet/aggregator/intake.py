@@ -1,73 +1,23 @@
-"""From signed messages to new readings: verifying, numbering, dating and acknowledging."""
+"""From signed messages to new readings: verifying, numbering and acknowledging."""
 
-from collections import Counter
-from collections.abc import Callable, Iterable
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
-from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from sqlalchemy import Row
-
+from evinet.aggregator.records import Decoded, FindModel, UnreadableError, decode_report
+from evinet.mqtt.client import Message
+from evinet.readings import Reading
 from evinet.site.names import site_topic
 from evinet.store import schema
-from evinet.store.decoding import RECORD_HEAD, Decoder, Reading
+from evinet.store.nodes import Notice, NoticeKind, Progress, Stream
+from evinet.store.readings import ReadingKey
 from evinode import wire, wire_host
 
-Message = tuple[str, bytes]
+_DAY_MS = 86_400_000
 
-# How far a node's clock may gain between two acknowledgements: this long, or a twentieth of its interval.
-_CLOCK_SLACK_MS = 300_000
-_reading = partial(tuple.__new__, Reading)  # twice as quick as calling the class
-_NO_HEALTH = (None,) * len(wire_host.Health._fields)
-
-
-class Notice(NamedTuple):
-    """Something for the operator to know. `kind` is "dropped", "gap", "raw", "conflict" or "value"."""
-
-    id: int
-    time_ms: int
-    node: str
-    kind: str
-    text: str
-    raw: bytes | None
-
-
-@dataclass(slots=True, eq=False)
-class Stream:
-    """One spool of one node. See the table `streams`."""
-
-    node: str
-    id: int
-    node_id: int
-    epoch: int
-    contiguous: int = 0
-    dropped: int = 0
-    missing: int = 0
-    heard_ms: int = 0
-    booted_ms: int = 0
-    progress: tuple[int, int, int] = (-1, -1, -1)  # newest number, boot and uptime of the latest report
-    health: tuple[Any, ...] = _NO_HEALTH
-    trust: float = 1.0
-    asset: str | None = None
-    latest: Reading | None = None
-
-    @classmethod
-    def from_row(cls, row: Row[Any], node: str) -> "Stream":
-        stream = cls(node, row.id, row.node_id, row.epoch, row.contiguous, row.dropped, row.missing)
-        stream.heard_ms, stream.booted_ms = row.heard_ms, row.booted_ms
-        stream.progress = row.newest, row.boot, row.uptime_ms
-        stream.health = tuple(getattr(row, name) for name in wire_host.Health._fields)
-        stream.trust, stream.asset = row.trust, row.asset
-        if row.asset:
-            stream.latest = Reading(row.time_ms, row.interval_ms, row.model_id, row.record, node)
-        return stream
-
-    def to_row(self, site_id: int) -> tuple[Any, ...]:
-        counts = self.contiguous, self.dropped, self.missing, self.heard_ms, self.booted_ms
-        held = self.latest
-        latest = (held[0], held[1], bytearray(held[2]), held[3]) if held else (None,) * 4  # see `_arrive`
-        head = self.id, site_id, self.node_id, self.epoch
-        return head + counts + self.progress + self.health + (self.trust, self.asset) + latest
+# Given a stream's id and a first and last number, the digests of its stored readings, by number.
+StoredDigests = Callable[[int, int, int], dict[int, bytes]]
 
 
 @dataclass(slots=True, eq=False)
@@ -75,44 +25,67 @@ class Sender:
     """A node that may report, and the assets that it may report for."""
 
     name: str
-    id: int
-    assets: tuple[str, ...] = ()
-    generation: int = -1
+    assets: Mapping[str, str] = field(default_factory=dict)  # from the id that it sends to the asset's now
+    generation: int | None = None  # of its key
     signer: wire.Signer | None = None  # None once revoked
-    streams: dict[int, Stream] = field(default_factory=dict)
-    newest: Stream | None = None  # the stream that holds its latest reading
+    streams: dict[int, Stream] = field(default_factory=dict)  # by epoch
 
-    def adopt(self, stream: Stream) -> None:
-        """Within a spool the highest number is the latest reading; between spools, the latest time."""
-        self.streams[stream.epoch] = stream
-        held = self.newest and self.newest.latest
-        if stream.latest and (not held or stream.latest.time_ms > held.time_ms):
-            self.newest = stream
+
+class Arrival(NamedTuple):
+    """A reading that is new to the database."""
+
+    reading: Reading
+    stream: Stream
+    number: int
+    digest: bytes
+    impossible: Mapping[str, float]  # values that were taken as not measured
+    in_order: bool  # false if it fills a gap that had been given up
+
+    @property
+    def key(self) -> ReadingKey:
+        return ReadingKey(self.stream.id, self.number)
+
+
+class _Answer(NamedTuple):
+    """Whom to acknowledge, and the report that the acknowledgement repeats."""
+
+    signer: wire.Signer
+    stream: Stream
+    envelope: wire_host.Envelope
+
+
+class _Repeat(NamedTuple):
+    """Records whose numbers had come before."""
+
+    stream: Stream
+    asset: str
+    records: list[Decoded]
+    body: bytes
 
 
 class Intake:
     """Takes in one batch. Nothing here is true until the caller has committed it."""
 
-    def __init__(self, site: str, senders: dict[str, Sender], decoder: Decoder, now_ms: int) -> None:
-        self._site, self._senders, self._decoder, self.now_ms = site, senders, decoder, now_ms
-        self.arrivals: dict[str, dict[str, list[Reading]]] = {}  # by asset and node, in order of number
-        self.streams: dict[int, Stream] = {}
-        self.latest: dict[int, tuple[Stream, str, Reading]] = {}  # by stream, with its asset
-        self.model_ids: set[bytes] = set()
+    def __init__(self, site: str, senders: Mapping[str, Sender], find_model: FindModel, now_ms: int) -> None:
+        self._site, self._senders, self._find_model, self.now_ms = site, senders, find_model, now_ms
+        # By asset and node, in order of number.
+        self.arrivals: dict[str, dict[str, list[Arrival]]] = defaultdict(lambda: defaultdict(list))
+        self.streams: dict[int, Stream] = {}  # those that were heard, by id
         self.notices: list[Notice] = []
         self.counts: Counter[str] = Counter()
         self.refusals: dict[str, str] = {}  # an example for each reason
-        self._answers: dict[tuple[str, int], tuple[wire.Signer, Stream, wire_host.Envelope]] = {}
-        self._repeats: list[tuple[Sender, Stream, wire_host.Report, bytes, int]] = []
+        self.shortest_interval_ms: int | None = None  # of the nodes heard; 0 if one has more to send at once
+        self._answers: dict[tuple[str, int], _Answer] = {}
+        self._repeats: list[_Repeat] = []
 
     def take(self, messages: Iterable[Message], failure: str | None = None) -> None:
-        """Verify and number the messages. With a `failure`, their readings are only stored raw."""
-        prefix, senders = site_topic(self._site, ""), self._senders
+        """Verify and number the messages. With a `failure`, their readings are only kept raw."""
+        prefix = site_topic(self._site, "")
         for topic, payload in messages:
-            levels = topic.split("/")
-            if len(levels) != 6 or levels[5] != wire.UP or not topic.startswith(prefix):
+            levels = topic.removeprefix(prefix).split("/")  # asset, node, direction
+            if not topic.startswith(prefix) or len(levels) != 3 or levels[2] != wire.UP:
                 self._refuse("misaddressed", topic, "it is far too large, or not on a node's topic")
-            elif not (sender := senders.get(levels[4])) or not (signer := sender.signer):
+            elif not (sender := self._senders.get(levels[1])) or not (signer := sender.signer):
                 self._refuse("unknown_node", topic, "its node is revoked, or was never provisioned here")
             else:
                 try:
@@ -140,113 +113,142 @@ class Intake:
             except wire.WireError:
                 self.notify(sender.name, "raw", f"a signed message is kept raw: {error}", body, raw=body)
                 return
-        stream = self._account(sender, envelope, report)
-        answer = self._answers.get((topic, stream.id))
-        if not answer or envelope[-2:] > answer[2][-2:]:  # boot and uptime
-            self._answers[topic, stream.id] = signer, stream, envelope
+        stream = self._note_life(sender, envelope, report)
+        self._give_up_lost(stream, envelope)
+        self._plan_answer(topic, _Answer(signer, stream, envelope), report)
 
         known, last = stream.contiguous, envelope.first + envelope.count - 1
         if not envelope.count or envelope.first > known + 1:
             return  # beyond a hole: the node still has what is missing, and will send all of it again
         stream.contiguous = max(known, last)
-        if report and not objection:
-            objection = self._decoder.objection(report.series)
-            if report.series.asset not in sender.assets:
-                objection = f"the node was never provisioned for asset {report.series.asset}"
-        if objection or not report:
-            text = f"{_span(envelope.first, last)} kept raw and undiagnosed: {objection}"
+        try:
+            if objection or not report:
+                raise UnreadableError(objection)
+            asset, records = self._read(sender, stream, report, self.now_ms)
+        except UnreadableError as error:
+            text = f"{_span(envelope.first, last)} kept raw and undiagnosed: {error}"
             self.notify(sender.name, "raw", text, stream.id, report and report.records, raw=body)
             return
         repeated = min(envelope.count, known + 1 - envelope.first)
         if repeated:
-            self._repeats.append((sender, stream, report, body, repeated))
-        if repeated < envelope.count:
-            self._arrive(sender, stream, report, range(repeated, envelope.count), in_order=True)
+            self._repeats.append(_Repeat(stream, asset, records[:repeated], body))
+        for record in records[repeated:]:
+            self._arrive(stream, asset, record, in_order=True)
 
-    def _account(
+    def _read(
+        self, sender: Sender, stream: Stream, report: wire_host.Report, arrived_ms: int
+    ) -> tuple[str, list[Decoded]]:
+        """The id of a report's asset, and its readings."""
+        if not (asset := sender.assets.get(report.series.asset)):
+            raise UnreadableError(f"the node was never provisioned for asset {report.series.asset}")
+        return asset, decode_report(report, stream, arrived_ms, self._find_model)
+
+    def _note_life(
         self, sender: Sender, envelope: wire_host.Envelope, report: wire_host.Report | None
     ) -> Stream:
-        """Note a report's health, and give up the numbers that its spool no longer holds."""
-        _, epoch, oldest, newest, dropped, _, _, boot, uptime_ms = envelope
-        if not (stream := sender.streams.get(epoch)):
-            stream_id = schema.id_of(self._site, "stream", sender.name, epoch)
-            stream = sender.streams[epoch] = Stream(sender.name, stream_id, sender.id, epoch)
-        if (progress := (newest, boot, uptime_ms)) > stream.progress:  # a replay is no sign of life
-            # A message can be late but never early, so the earliest estimate of the boot is the best.
-            booted_ms = self.now_ms - min(max(uptime_ms, 0), self.now_ms)
-            stream.booted_ms = min(booted_ms, stream.booted_ms) if boot == stream.progress[1] else booted_ms
-            stream.progress, stream.heard_ms = progress, self.now_ms
-            stream.health = report.health if report else stream.health
-        gap, new_drops = oldest - 1 - stream.contiguous, max(0, dropped - stream.dropped)
-        stream.dropped += new_drops
-        if gap > 0:
-            span = _span(stream.contiguous + 1, oldest - 1)
-            if gap > new_drops:
-                text = f"{span} never stored here, and the node reports only {new_drops} as dropped"
-                self.notify(sender.name, "gap", text, stream.id)
-            else:
-                self.notify(sender.name, "dropped", f"{span} dropped by the node's spool", stream.id)
-            self.counts["readings_missing"] += gap
-            stream.missing += gap
-            stream.contiguous = oldest - 1
+        """Note when the node was heard, and its health. A replay is no sign of life."""
+        if not (stream := sender.streams.get(envelope.epoch)):
+            stream = sender.streams[envelope.epoch] = Stream(self._site, sender.name, envelope.epoch)
         self.streams[stream.id] = stream
+        progress = Progress(envelope.newest, envelope.boot, envelope.uptime_ms)
+        if progress <= stream.progress:
+            return stream
+        # A message can be late but never early, so the earliest estimate of the boot is the best.
+        booted_ms = self.now_ms - min(max(envelope.uptime_ms, 0), self.now_ms)
+        same_boot = envelope.boot == stream.progress.boot
+        stream.booted_ms = min(booted_ms, stream.booted_ms) if same_boot else booted_ms
+        # A board that was replaced falls silent. One that speaks again after the other has, runs beside it.
+        sent_ms = stream.booted_ms + envelope.uptime_ms
+        for other in sender.streams.values():
+            if other is not stream and 0 < stream.heard_ms <= other.heard_ms <= sent_ms:
+                stream.twin_ms = self.now_ms
+        stream.progress, stream.heard_ms = progress, self.now_ms
+        if report:
+            stream.health = report.health._asdict()
         return stream
 
-    def _arrive(
-        self, sender: Sender, stream: Stream, report: wire_host.Report, places: Iterable[int], in_order: bool
-    ) -> None:
-        model_id, interval_ms, _, _, asset = report.series
-        # sqlite3 binds a bytearray directly, but looks for an adapter for every bytes object.
-        records, name, now_ms = bytearray(report.records), sender.name, self.now_ms
-        size = len(records) // report.envelope.count
-        horizon_ms = now_ms + max(_CLOCK_SLACK_MS, interval_ms // 20)
-        keep = self.arrivals.setdefault(asset, {}).setdefault(name, []).append
-        self.model_ids.add(model_id)
-        latest = None
-        for place in places:
-            record = records[place * size : (place + 1) * size]
-            number, boot, uptime_ms, time_ms, _ = RECORD_HEAD.unpack_from(record)
-            if not time_ms and boot == stream.progress[1]:
-                time_ms = stream.booted_ms + uptime_ms
-            dated = 0 < time_ms <= horizon_ms
-            if not dated or time_ms > now_ms:
-                time_ms = now_ms
-            reading = _reading(
-                (time_ms, interval_ms, model_id, record, name, dated, stream.id, number, in_order)
-            )
-            keep(reading)
-            if dated:
-                latest = reading
-        if latest and in_order:
-            self.latest[stream.id] = stream, asset, latest
+    def _give_up_lost(self, stream: Stream, envelope: wire_host.Envelope) -> None:
+        """Stop waiting for the numbers that the spool no longer holds."""
+        gap = envelope.oldest - 1 - stream.contiguous
+        new_drops = max(0, envelope.dropped - stream.dropped)
+        stream.dropped += new_drops
+        if gap <= 0:
+            return
+        lost = _span(stream.contiguous + 1, envelope.oldest - 1)
+        if gap > new_drops:
+            text = f"{lost} never stored here, and the node reports only {new_drops} as dropped"
+            self.notify(stream.node, "gap", text, stream.id)
+        else:
+            self.notify(stream.node, "dropped", f"{lost} dropped by the node's spool", stream.id)
+        self.counts["readings_missing"] += gap
+        stream.missing += gap
+        stream.contiguous = envelope.oldest - 1
 
-    def check_repeats(self, look_up: Callable[[int, int, int], dict[int, bytes]]) -> None:
+    def _plan_answer(self, topic: str, answer: _Answer, report: wire_host.Report | None) -> None:
+        """One acknowledgement answers all of a spool's reports in this batch, and repeats the latest."""
+        envelope, earlier = answer.envelope, self._answers.get((topic, answer.stream.id))
+        sent = envelope.boot, envelope.uptime_ms
+        if not earlier or sent > (earlier.envelope.boot, earlier.envelope.uptime_ms):
+            self._answers[topic, answer.stream.id] = answer
+        has_more = envelope.first + envelope.count <= envelope.newest
+        interval_ms = report.series.interval_ms if report and not has_more else 0
+        if self.shortest_interval_ms is None or interval_ms < self.shortest_interval_ms:
+            self.shortest_interval_ms = interval_ms
+
+    def _arrive(self, stream: Stream, asset: str, record: Decoded, in_order: bool) -> None:
+        arrival = Arrival(record.reading, stream, record.number, record.digest, record.impossible, in_order)
+        self.arrivals[asset][stream.node].append(arrival)
+        if record.impossible:
+            text = "an impossible value was taken as not measured, and is kept in the reading's remarks"
+            self.notify(stream.node, "value", text, record.reading.time_ms // _DAY_MS)
+
+    def take_raw(self, notice: Notice, stored: StoredDigests) -> bool:
+        """Take in a message that was kept raw, and return whether it can now be interpreted."""
+        sender = self._senders.get(notice.node)
+        if not (sender and sender.signer and notice.raw):
+            return False
+        try:
+            report = wire_host.decode_report(notice.raw)
+            if not (stream := sender.streams.get(report.envelope.epoch)):
+                return False
+            asset, records = self._read(sender, stream, report, notice.time_ms)
+        except (wire.WireError, UnreadableError):
+            return False
+        self.streams[stream.id] = stream
+        first = report.envelope.first
+        known = set(stored(stream.id, first, first + len(records) - 1))
+        known |= {new.number for new in self.arrivals[asset][stream.node] if new.stream is stream}
+        for record in records:
+            if record.number not in known:
+                self._arrive(stream, asset, record, in_order=record.number > (stream.latest_number or 0))
+        return True
+
+    def check_repeats(self, stored: StoredDigests) -> None:
         """Compare readings whose numbers were known with what is stored, or is about to be."""
         if not self._repeats:
             return
         pending = {
-            (reading.stream_id, reading.number): reading.record
-            for by_node in self.arrivals.values()
-            for readings in by_node.values()
-            for reading in readings
+            new.key: new.digest for nodes in self.arrivals.values() for own in nodes.values() for new in own
         }
-        for sender, stream, report, body, count in self._repeats:
-            first, size = report.envelope.first, wire.record_size(report.series)
-            stored = look_up(stream.id, first, first + count - 1)
-            for place, number in enumerate(range(first, first + count)):
-                record = report.records[place * size : (place + 1) * size]
-                known = stored.get(number) or pending.get((stream.id, number))
+        for stream, asset, records, body in self._repeats:
+            digests = stored(stream.id, records[0].number, records[-1].number)
+            for record in records:
+                key = ReadingKey(stream.id, record.number)
+                known = digests.get(record.number) or pending.get(key)
                 if known is None:
-                    pending[stream.id, number] = record
+                    pending[key] = record.digest
                     stream.missing = max(0, stream.missing - 1)
-                    self._arrive(sender, stream, report, [place], in_order=False)
-                elif known == record:
+                    self._arrive(stream, asset, record, in_order=False)
+                elif known == record.digest:
                     self.counts["duplicates"] += 1
-                else:
-                    text = f"reading {number} came again with other content, which is kept raw"
-                    self.notify(sender.name, "conflict", text, stream.id, record, raw=body)
+                else:  # a copy of the board's flash runs beside it
+                    stream.twin_ms = self.now_ms
+                    text = f"reading {record.number} came again with other content, which is kept raw"
+                    self.notify(stream.node, "conflict", text, stream.id, record.digest, raw=body)
 
-    def notify(self, node: str, kind: str, text: str, *identity: object, raw: bytes | None = None) -> None:
+    def notify(
+        self, node: str, kind: NoticeKind, text: str, *identity: object, raw: bytes | None = None
+    ) -> None:
         """Report something once, however often a message with the same text and `identity` comes."""
         notice_id = schema.id_of(self._site, node, text, *identity)
         self.notices.append(Notice(notice_id, self.now_ms, node, kind, text, raw))

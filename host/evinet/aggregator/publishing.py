@@ -1,81 +1,87 @@
-"""A batch's diagnoses as JSON: whole for `serve --format json`, and in brief for MQTT."""
+"""The JSON that goes out over MQTT after a commit: each asset's present state, and each node's masses."""
 
-import json
-from collections.abc import Iterator, Sequence
-from functools import lru_cache
-from typing import Any
+from collections.abc import Iterator
+from itertools import compress
 
-import numpy as np
 from pydantic_core import to_json
 
-from evinet.aggregator.aggregator import Batch
-from evinet.aggregator.intake import Message
+from evinet.aggregator.batch import Batch
 from evinet.alarms.alarm import utc_text
+from evinet.assets import CONDITIONS, UNKNOWN
 from evinet.diagnosis import Diagnoses
-from evinet.model import Model
+from evinet.gas import FINDINGS
+from evinet.mqtt.client import Message
 from evinet.site.names import site_topic
 
-
-def named_records(diagnoses: Diagnoses, nodes: Sequence[Sequence[str]]) -> Iterator[dict[str, Any]]:
-    """`Diagnoses.records` for rows that each have their own nodes."""
-    slots = [str(slot) for slot in range(diagnoses.reliability.shape[1])]
-    for record, names in zip(diagnoses.records(slots), nodes, strict=True):
-        record["nodes"] = [
-            entry | {"node": name} for entry, name in zip(record["nodes"], names, strict=False)
-        ]
-        record["distrusted"] = [names[int(slot)] for slot in record["distrusted"]]
-        yield record
+_DIGITS = 4
 
 
-class Publisher:
-    """Writes each asset's present diagnosis for the topic evinet/v1/SITE/ASSET/diagnosis.
+def messages_for(site: str, batch: Batch) -> Iterator[Message]:
+    if batch.diagnoses is not None:
+        prefix = site_topic(site)
+        for state in _states(batch, batch.diagnoses):
+            yield f"{prefix}/{state['asset']}/diagnosis", _json({"site": site, **state})
+        for node in _nodes(batch, batch.diagnoses):
+            yield f"{prefix}/{node['asset']}/{node['node']}/masses", _json({"site": site, **node})
 
-    The keys are some of those of `Diagnoses.records`, filled into one template. Building the whole record
-    would cost as much as all the rest that is done for a reading.
-    """
 
-    def __init__(self, site: str, model: Model) -> None:
-        def numbers(keys: Sequence[str]) -> str:
-            return "{" + ",".join(f"{json.dumps(key).replace('%', '%%')}:%s" for key in keys) + "}"
+def _json(content: dict[str, object]) -> bytes:
+    return to_json(content, inf_nan_mode="null")
 
-        self._topic = site_topic(site, "%s", "diagnosis")
-        self._classes = model.classes
-        self._verdict = lru_cache(4096)(self._spell_verdict)
-        self._time = lru_cache(4096)(utc_text)
-        # Names of sites, assets and nodes hold nothing that JSON escapes.
-        self._template = (
-            f'{{"site":"{site}","asset":"%s","time":"%s",%s,"distrusted":[%s],"risk":%s,"conflict":%s,'
-            f'"novelty":%s,"probability":{numbers(model.classes)},'
-            f'"readings":{numbers(model.features)}}}'
-        )
 
-    def _spell_verdict(self, diagnosis: int, answer: int, disputed: bool, outvoted: bool) -> str:
-        verdict = {
-            "diagnosis": (*self._classes, None)[diagnosis],
-            "answer": [name for bit, name in enumerate(self._classes) if answer >> bit & 1],
-            "disputed": disputed,
-            "outvoted_fault": outvoted,
+def _states(batch: Batch, found: Diagnoses) -> Iterator[dict[str, object]]:
+    """Some of the keys of `Diagnoses.records`, whose classical methods would cost more than the diagnosis."""
+    classes, channels, features = found.classes, found.channels, len(found.features)
+    condition, diagnosis = found.condition.tolist(), found.diagnosis.tolist()
+    answer, findings, distrusted = found.answer.tolist(), found.findings.tolist(), found.distrusted.tolist()
+    disputed, outvoted, values = found.disputed.tolist(), found.outvoted_fault.tolist(), found.values.tolist()
+    urgency, risk, conflict, novelty, probability = (
+        shares.round(_DIGITS).tolist()
+        for shares in (found.urgency, found.risk, found.conflict, found.novelty, found.probability)
+    )
+    for row in batch.current:
+        each = batch.rounds[row]
+        yield {
+            "asset": each.asset.id,
+            "asset_name": each.asset.display_name,
+            "time": utc_text(each.time_ms // 1000),
+            "condition": None if condition[row] == UNKNOWN else CONDITIONS[condition[row]],
+            "urgency": urgency[row],
+            "severity": batch.severities.get(each.asset.id),
+            "findings": list(compress(FINDINGS, findings[row])),
+            "diagnosis": classes[diagnosis[row]] if diagnosis[row] >= 0 else None,
+            "answer": list(compress(classes, answer[row])),
+            "disputed": disputed[row],
+            "outvoted_fault": outvoted[row],
+            "distrusted": list(compress(each.readings, distrusted[row])),
+            "made_up": each.made_up,
+            "risk": risk[row],
+            "conflict": conflict[row],
+            "novelty": novelty[row],
+            "probability": dict(zip(classes, probability[row], strict=True)),
+            "readings": {
+                name: value
+                for place, (name, value) in enumerate(zip(channels, values[row], strict=True))
+                if place < features or value == value
+            },
         }
-        return json.dumps(verdict, separators=(",", ":"))[1:-1]
 
-    def messages(self, batch: Batch) -> Iterator[Message]:
-        if not batch.current or (found := batch.diagnoses) is None:
-            return
-        rows = np.array(batch.current)
-        answers = found.answer[rows] @ (1 << np.arange(len(self._classes)))
-        columns = found.diagnosis[rows], answers, found.disputed[rows], found.outvoted_fault[rows]
-        verdicts = map(self._verdict, *(column.tolist() for column in columns))
-        shares = np.column_stack([found.risk, found.conflict, found.novelty, found.probability])[rows]
-        table = np.column_stack([shares.round(4), found.readings[rows]])
-        # All the numbers are spelt in one call, and then dealt out a row at a time.
-        spelt = to_json(table.ravel().tolist(), inf_nan_mode="null").decode()[1:-1].split(",")
-        numbers = zip(*[iter(spelt)] * table.shape[1], strict=True)
-        distrusted = dict.fromkeys(np.flatnonzero(found.distrusted.any(axis=1)).tolist(), "")
-        for row in distrusted:
-            distrusted[row] = ",".join(
-                f'"{batch.nodes[row][s]}"' for s in np.flatnonzero(found.distrusted[row])
-            )
-        for row, verdict, own in zip(batch.current, verdicts, numbers, strict=True):
-            asset, when = batch.assets[row], self._time(batch.times[row] // 1)
-            text = self._template % (asset, when, verdict, distrusted.get(row, ""), *own)
-            yield self._topic % asset, text.encode()
+
+def _nodes(batch: Batch, found: Diagnoses) -> Iterator[dict[str, object]]:
+    if not batch.reporting:
+        return
+    rows, slots = map(list, zip(*batch.reporting, strict=True))
+    for row, slot, masses in zip(
+        rows, slots, found.model.named_masses(found.evidence[rows, slots]), strict=True
+    ):
+        each = batch.rounds[row]
+        reading = each.readings[each.nodes[slot]]
+        yield {
+            "asset": each.asset.id,
+            "node": reading.source,
+            "time": utc_text(reading.time_ms // 1000),
+            "dated": reading.dated,
+            "made_up": reading.made_up,
+            "readings": reading.values,
+            "masses": masses,
+        }

@@ -8,21 +8,31 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any, Self
 
-from evinet.aggregator.aggregator import Aggregator, Batch, collector_paused
-from evinet.aggregator.duplicates import Rivals
-from evinet.aggregator.publishing import Publisher
-from evinet.mqtt.client import BrokerClient, BrokerError, Endpoint, split_address
-from evinet.notify.outbox import Announcer, Outbox, Webhook
+from evinet.aggregator.aggregator import Aggregator
+from evinet.aggregator.batch import Batch
+from evinet.aggregator.duplicates import DuplicateCheck
+from evinet.aggregator.publishing import messages_for
+from evinet.aggregator.watching import MQTT
+from evinet.mqtt.address import Endpoint, split_address
+from evinet.mqtt.client import BrokerClient, BrokerError, Message
+from evinet.notify.announcer import Announcer
+from evinet.notify.webhook import Webhook
 from evinet.store.database import StoreError
+from evinet.store.outbox import Outbox
 from evinode import wire
 
 log = logging.getLogger(__name__)
 
 HEARTBEAT_S = 5.0
 _STALLED_S = 60.0  # longer than any wait for the broker or the database
-_TICK_S = 0.5
-_IDLE_S = 0.002  # the fixed cost of a batch: a shorter pause in the traffic is not worth one
-_RIVALS_ANSWER_S = 0.5
+_TICK_S = 1.0
+_OUTAGE_S = 3.0  # a living broker is heard every tick
+_DUPLICATE_ANSWER_S = 0.5
+
+# A commit costs as much as dozens of readings. So after one, messages gather for a second: well within the
+# two that a node waits for its answer. They gather less if the nodes report often, or have a backlog to send.
+GATHER_S = 1.0
+_GATHERINGS_AN_INTERVAL = 20
 
 
 class Service:
@@ -30,7 +40,7 @@ class Service:
 
     Entering raises if the port is taken or the broker is out of reach; later outages are ridden out. `port`
     is the broker's, which for `listen="127.0.0.1:0"` is a free one. With a `certificate` and its `key` the
-    embedded broker speaks TLS. Without `publish`, diagnoses and alarms do not go out over MQTT.
+    embedded broker speaks TLS. Without `publish`, nothing but acknowledgements goes out over MQTT.
     """
 
     def __init__(
@@ -43,6 +53,7 @@ class Service:
         key: Path | None = None,
         webhook: str | None = None,
         publish: bool = True,
+        gather_s: float = GATHER_S,
     ) -> None:
         self.aggregator = aggregator
         site, store = aggregator.site, aggregator.store
@@ -51,13 +62,13 @@ class Service:
         self._external = broker
         self._listen = (*split_address(listen, 8883 if certificate else 1883), certificate, key)
         self._webhook = Webhook(Outbox(store, site.name, "webhook"), webhook) if webhook else None
-        self._publisher = Publisher(site.name, aggregator.model) if publish else None
-        self._rivals = Rivals(site, store)
-        self._link: BrokerClient | None = None
+        self._publish, self._gather_s = publish, gather_s
+        self._duplicates = DuplicateCheck(site, store)
+        self._client: BrokerClient | None = None
         self._announcer: Announcer | None = None
-        self._link_problem: str | None = None
+        self._broker_problem: str | None = None
         self._batches: list[Batch] = []
-        self._turned_at = time.monotonic()
+        self._turned_at = self._heard_at = time.monotonic()
         self._failure: BaseException | None = None
         self._stopping = threading.Event()
         self._thread = threading.Thread(target=self._run, name="aggregator", daemon=True)
@@ -76,7 +87,8 @@ class Service:
             self.port = self.address.port
             stack.callback(aggregator.close)
             stack.callback(self._disconnect)
-            aggregator.channels = ["mqtt"] * bool(self._publisher) + ["webhook"] * bool(self._webhook)
+            aggregator.close()  # so that it starts anew, with these destinations
+            aggregator.destinations = [MQTT] * self._publish + ["webhook"] * bool(self._webhook)
             aggregator.listeners.append(self._batches.append)
             stack.callback(aggregator.listeners.remove, self._batches.append)
             if self._webhook:
@@ -114,7 +126,7 @@ class Service:
         problems = {
             "aggregator": stopped,
             "database": aggregator.problem,
-            "broker": self._link_problem,
+            "broker": self._broker_problem,
             "webhook": webhook and webhook.problem,
         }
         return {
@@ -126,29 +138,31 @@ class Service:
 
     def _connect(self) -> None:
         site = self.aggregator.site.name
-        link = self._link = BrokerClient(
-            self._endpoint, [wire.topic(site, "+", "+", wire.UP), self._rivals.topic]
-        )
-        if self._publisher:
-            self._announcer = Announcer(Outbox(self.aggregator.store, site, "mqtt"), link)
-        self._early: list[tuple[str, bytes]] = []
+        topics = [wire.topic(site, "+", "+", wire.UP), self._duplicates.topic]
+        client = self._client = BrokerClient(self._endpoint, topics)
+        if self._publish:
+            self._announcer = Announcer(Outbox(self.aggregator.store, site, MQTT), client)
+        self._early: list[Message] = []
         if self._external:
-            link.send([self._rivals.ask()])
-            deadline = time.monotonic() + _RIVALS_ANSWER_S
+            client.send([self._duplicates.ask()])
+            deadline = time.monotonic() + _DUPLICATE_ANSWER_S
             while (left := deadline - time.monotonic()) > 0:
-                self._early += self._receive(link, left)
+                self._early += self._receive(client, left)
 
     def _disconnect(self) -> None:
-        if self._link:
-            self._link.close()
-        self._link = self._announcer = None
+        if self._client:
+            self._client.close()
+        self._client = self._announcer = None
 
-    def _receive(self, link: BrokerClient, timeout: float) -> list[tuple[str, bytes]]:
-        messages, topic = link.receive(timeout, _IDLE_S), self._rivals.topic
-        calls = [message for message in messages if message[0] == topic]
-        for _, payload in calls:
-            link.send(self._rivals.hear(payload))
-        return [message for message in messages if message[0] != topic] if calls else messages
+    def _receive(self, client: BrokerClient, timeout: float) -> list[Message]:
+        """The nodes' messages. Those of other aggregators are answered here."""
+        reports = []
+        for topic, payload in client.receive(timeout):
+            if topic == self._duplicates.topic:
+                client.send(self._duplicates.hear(payload))
+            else:
+                reports.append((topic, payload))
+        return reports
 
     def _run(self) -> None:
         try:
@@ -161,39 +175,52 @@ class Service:
 
     def _serve(self) -> None:
         aggregator, now = self.aggregator, time.monotonic()
-        next_tick, next_beat, linked_at = now, now + HEARTBEAT_S, now
-        was_serving = False
-        while not self._stopping.is_set():
-            try:
-                if not self._link and not self._stopping.wait(_TICK_S):
-                    self._connect()
-                    log.warning("connected to the broker at %s again", self.address)
-                    self._link_problem = None
-                    aggregator.excuse_silence(time.monotonic() - linked_at)
-                if link := self._link:
-                    messages, self._early = self._early or self._receive(link, _TICK_S / 4), []
-                    with collector_paused():
-                        link.send(aggregator.handle(messages))
-                        linked_at = time.monotonic()
-                        self._pass_on(link)
-            except BrokerError as error:
-                if not self._link_problem:
-                    log.error("%s; trying again, and nodes keep their readings meanwhile", error)
-                    aggregator.excuse_silence(30)  # a restart of the broker is no news of the nodes
-                self._link_problem = str(error)
-                self._disconnect()
+        next_tick, next_beat = now, now + HEARTBEAT_S
+        was_serving, pause_s = False, 0.0
+        while not self._stopping.wait(pause_s):
+            pause_s = self._exchange(wait_s=max(0.0, next_tick - time.monotonic()))
             self._turned_at = now = time.monotonic()
             if now >= next_tick:
                 next_tick = now + _TICK_S
-                aggregator.tick()
+                # A node is silent only as far as we know that its messages could have reached us.
+                aggregator.tick(judge_silence=bool(self._client) and now - self._heard_at < _TICK_S * 1.5)
             if now >= next_beat:
                 next_beat = now + HEARTBEAT_S
                 aggregator.beat(json.dumps(self.status()))
-            if aggregator.serving > was_serving or any(batch.events for batch in self._batches):
+            if aggregator.serving and not was_serving:
                 self._wake_couriers()
             was_serving = aggregator.serving
-            if not self._link:
-                self._batches.clear()
+            self._pass_on()
+
+    def _exchange(self, wait_s: float) -> float:
+        """Take in and acknowledge what has come. Return how long the next messages may gather."""
+        aggregator = self.aggregator
+        try:
+            if not self._client:
+                self._connect()
+                log.warning("connected to the broker at %s again", self.address)
+                self._broker_problem = None
+            assert self._client
+            if time.monotonic() - self._client.heard_at > _TICK_S / 2:
+                self._client.ping()
+            messages, self._early = self._early or self._receive(self._client, wait_s), []
+            if (gap_s := self._client.heard_at - self._heard_at) > _OUTAGE_S:
+                aggregator.excuse_silence(gap_s)  # we or the broker were down, or frozen
+            self._heard_at = self._client.heard_at
+            self._client.send(aggregator.handle(messages))
+        except BrokerError as error:
+            self._lose_broker(error)
+            return _TICK_S / 2
+        return (
+            min(self._gather_s, aggregator.shortest_interval_s / _GATHERINGS_AN_INTERVAL) if messages else 0.0
+        )
+
+    def _lose_broker(self, error: BrokerError) -> None:
+        if not self._broker_problem:
+            log.error("%s; trying again, and nodes keep their readings meanwhile", error)
+            self.aggregator.excuse_silence(30)  # the nodes, too, must find the broker again
+        self._broker_problem = str(error)
+        self._disconnect()
 
     def _wake_couriers(self) -> None:
         if self._announcer:
@@ -201,13 +228,17 @@ class Service:
         if self._webhook:
             self._webhook.wake()
 
-    def _pass_on(self, link: BrokerClient) -> None:
+    def _pass_on(self) -> None:
         """Publish what has been committed since the last call."""
         batches, self._batches[:] = self._batches[:], []
-        if any(batch.events for batch in batches):
+        if any(batch.events or batch.released for batch in batches):
             self._wake_couriers()
-        if self._publisher:
-            link.send(message for batch in batches for message in self._publisher.messages(batch))
-        if self._announcer and self.aggregator.serving:
-            with suppress(StoreError):  # the aggregator will meet it too, and say so
-                self._announcer.work()
+        try:
+            if self._client and self._announcer:
+                site = self.aggregator.site.name
+                self._client.send(message for batch in batches for message in messages_for(site, batch))
+                with suppress(StoreError):  # the aggregator will meet it too, and say so
+                    if self.aggregator.serving:
+                        self._announcer.work()
+        except BrokerError as error:
+            self._lose_broker(error)

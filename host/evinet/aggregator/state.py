@@ -1,213 +1,182 @@
 """What an aggregator holds in memory about its site: always what the database says, or else thrown away."""
 
-from functools import partial
-from typing import Any
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
 
-import numpy as np
-from sqlalchemy import Connection, func, select, update
+from sqlalchemy import Connection
 
-from evinet.aggregator.intake import Intake, Sender, Stream
-from evinet.aggregator.watching import SAVE_EVERY, AlarmChanges, Asset
-from evinet.alarms import AssetWatch, Rules
-from evinet.fleet.rounds import Fused, Rounds, fuse
+from evinet.aggregator.intake import Sender
+from evinet.aggregator.watching import Recorder, WatchedAsset
+from evinet.alarms import AssetWatch, Observation
+from evinet.assets import Asset
+from evinet.fleet.latest import latest_streams
+from evinet.fleet.trends import trend_from_json
 from evinet.model import Model
-from evinet.site.folder import Site
-from evinet.store import outcomes, schema
-from evinet.store.database import Store, StoreError
-from evinet.store.decoding import Reading
-from evinet.store.models import Catalogue
-from evinet.store.readings import Shelf
+from evinet.site.folder import ProvisionedNode, Site
+from evinet.store import alarms, schema
+from evinet.store.assets import Entry, LogLine, Mute, add_to_log, read_assets, write_assets
+from evinet.store.catalogue import Catalogue
+from evinet.store.database import StoreError
+from evinet.store.models import reference_to
+from evinet.store.nodes import NodeRow, Stream, read_nodes, read_streams, write_nodes, write_streams
+from evinet.store.sites import next_revision, read_sites, set_destinations, update_site
 from evinode import wire
 
 
 class SiteState:
     """Each method runs inside the caller's transaction. If that fails, this object is void."""
 
-    def __init__(self, site: Site, store: Store, model: Model, rule: str) -> None:
-        self._site, self._store, self._model, self._rule = site, store, model, rule
+    def __init__(self, site: Site, model: Model, rule: str) -> None:
+        self.site, self.model, self.rule = site, model, rule
         self.site_id = schema.id_of(site.name)
-        self.shelf = Shelf(store)
-        self._rules = Rules.for_model(model)
-        self._catalogue = Catalogue()
-        self._catalogue.models[model.id] = model
-        self.decoder = self._catalogue.decoder(model.id)
+        self.catalogue = Catalogue()
+        self.recorder = Recorder(site.name, ())
         self.senders: dict[str, Sender] = {}
-        self.assets: dict[str, Asset] = {}
-        self._node_of_stream: dict[int, str] = {}
-        self._node_rows: dict[int, tuple[Any, ...]] = {}
-        self.deserted: dict[str, Asset] = {}  # have lost a node, and their new state is yet to be told
-        self.revision = -1  # of the site's folder, when it was last followed
-        self.next_event = 1
+        self.assets: dict[str, WatchedAsset] = {}
+        self.mutes: dict[WatchedAsset, Mute] = {}
+        self.untold: dict[str, WatchedAsset] = {}  # their state changed with no new reading
+        self.folder_revision = self.register_revision = -1  # when each was last followed
+        self.last_alive: float | None = None  # when an earlier aggregator last showed life, in Unix seconds
+        self.next_silence = 0.0  # no node falls silent before this time
+        self._node_rows: dict[str, NodeRow] = {}
 
-    def _rows(self, db: Connection, table: Any) -> list[Any]:
-        return list(db.execute(select(table).where(table.c.site_id == self.site_id)))
-
-    def load(self, db: Connection, changes: AlarmChanges, database_id: str) -> float | None:
-        """Read everything, and return when an aggregator last showed life here, in Unix seconds."""
-        model = self._model
-        own = db.execute(select(schema.sites).where(schema.sites.c.id == self.site_id)).first()
+    def load(self, db: Connection, database_id: str, destinations: Sequence[str] | None) -> None:
+        """Read everything. Without `destinations`, events go where they went under the last aggregator."""
+        name = self.site.name
+        own = read_sites(db, name).get(self.site_id)
         if not own or own.database_id != database_id:
-            raise StoreError(f"{self._store.name} is no longer the database of site {self._site.name}")
-        self._store.insert(db, schema.models, [(model.id, model.to_json())], on_conflict="ignore")
-        chosen = update(schema.sites).values(model_id=model.id, rule=self._rule)
-        db.execute(chosen.where(schema.sites.c.id == self.site_id))
-        self._catalogue.refresh(db)
-        last = select(func.max(schema.events.c.position)).where(schema.events.c.site_id == self.site_id)
-        self.next_event = (db.scalar(last) or 0) + 1
+            raise StoreError(f"the database is no longer that of site {name}")
+        self.catalogue.refresh(db)
+        self.catalogue.add(db, self.model)
+        update_site(db, name, model_id=reference_to(self.model), rule=self.rule)
+        if destinations is not None:
+            set_destinations(db, name, destinations)
+        self.recorder.destinations = own.destinations if destinations is None else destinations
+        self.recorder.next_event = alarms.last_event_position(db, self.site_id) + 1
 
-        self._node_rows = {row.id: tuple(row) for row in self._rows(db, schema.nodes)}
-        by_id = {node_id: Sender(row[2], node_id) for node_id, row in self._node_rows.items()}
-        self.senders = {sender.name: sender for sender in sorted(by_id.values(), key=lambda s: s.name)}
-        for row in self._rows(db, schema.streams):
-            sender = by_id[row.node_id]
-            sender.adopt(Stream.from_row(row, sender.name))
-            self._node_of_stream[row.id] = sender.name
-
-        saved = {row.asset_id: row for row in self._rows(db, schema.watches)}
-        rules = {model.id: self._rules}
-        for asset_id, _, name in sorted(self._rows(db, schema.assets), key=lambda row: row.name):
-            row = saved[asset_id]
-            decoder = self._catalogue.decoder(row.model_id)
-            if row.model_id not in rules:
-                rules[row.model_id] = Rules.for_model(decoder.model)
-            asset = Asset(name, asset_id, AssetWatch.from_bytes(row.state, rules[row.model_id]))
-            asset.serial, asset.saved_serial, asset.since_ms = row.serial, row.serial, row.since_ms
-            unsaved = self.shelf.after(db, asset_id, row.serial, row.since_ms)
-            changes.replay(asset, unsaved, decoder, self._node_of_stream)
-            if row.model_id != model.id:
-                asset.watch = AssetWatch.from_bytes(asset.watch.to_bytes(), self._rules)
-                changes.add(asset, ())
-            self.assets[name] = asset
+        self._node_rows = {row.name: row for row in read_nodes(db, name)}
+        self.senders = {node: Sender(node) for node in self._node_rows}
+        streams = read_streams(db, name)
+        for stream in streams:
+            self.senders[stream.node].streams[stream.epoch] = stream
+        self._load_watches(db)
         for sender in self.senders.values():
-            if (stream := sender.newest) and stream.asset and stream.latest:
-                self.assets[stream.asset].latest[sender.name] = stream.latest
-        heard = [stream.heard_ms for sender in self.senders.values() for stream in sender.streams.values()]
-        return max([own.heartbeat_ms or 0, *heard]) / 1000 or None
+            self.take_latest(sender)
+        self.last_alive = (
+            max([own.heartbeat_ms or 0, *(stream.heard_ms for stream in streams)]) / 1000 or None
+        )
 
-    def follow_site(self, db: Connection, changes: AlarmChanges, now_ms: int) -> None:
-        """Take in the nodes and models that have been provisioned or revoked since the last look."""
-        site, insert = self._site, partial(self._store.insert, db)
-        self.revision = site.revision
+    def _load_watches(self, db: Connection) -> None:
+        saved, by_row_id = alarms.read_watches(db, self.site_id), {}
+        for entry in read_assets(db, self.site.name):
+            if row := saved.get(entry.row_id):
+                model = self.catalogue[entry.asset.model_id or b""]
+                watch = AssetWatch.from_bytes(row.state, entry.asset, model)
+                asset = WatchedAsset(
+                    entry, model, watch, row.revision, saved_trend=trend_from_json(row.trend)
+                )
+                self.assets[asset.id] = by_row_id[entry.row_id] = asset
+        position = max((row.position for row in saved.values()), default=1)
+        for line in alarms.read_journal(db, self.site_id):
+            position = max(position, line.position + 1)
+            if line.position >= saved[line.asset_id].position:
+                observation = Observation.from_json(line.observation)
+                self.recorder.replay(by_row_id[line.asset_id], line.position, observation)
+        self.recorder.next_line = position
+
+    def take_latest(self, sender: Sender) -> None:
+        """Hold a node's latest reading at the one asset that it last reported for."""
+        for label, stream in latest_streams(sender.streams.values()).items():
+            if stream.asset in self.assets and stream.latest:
+                self.assets[stream.asset].latest[label] = stream.latest
+
+    def follow_folder(self, db: Connection, now_ms: int) -> None:
+        """Take in the nodes, assets and models that were provisioned or revoked since the last look."""
+        site = self.site
+        self.folder_revision = site.revision
         for model_id in site.model_ids():
-            if model_id not in self._catalogue.models and (model := site.model(model_id)):
-                self._catalogue.models[model_id] = model
-                insert(schema.models, [(model_id, model.to_json())], on_conflict="ignore")
-        node_rows, asset_rows = [], []
-        for node in site.nodes():
-            if not (sender := self.senders.get(node.name)):
-                sender = Sender(node.name, schema.id_of(site.name, "node", node.name))
-                self.senders[node.name] = sender
-            if node.revoked or sender.generation not in (-1, node.generation):
-                self._dismiss(db, sender, changes, now_ms)
-            if not node.revoked and not sender.signer:
-                sender.signer = wire.Signer(site.credentials(node).key)
-            sender.generation, sender.assets = -1 if node.revoked else node.generation, node.assets
-            row = sender.id, self.site_id, node.name, node.asset, node.revoked
-            if row != self._node_rows.get(sender.id):
-                self._node_rows[sender.id] = row
-                node_rows.append(row)
-            for name in node.assets:
-                if name not in self.assets:
-                    watch = AssetWatch(name, self._rules, site.name)
-                    asset = self.assets[name] = Asset(name, schema.id_of(site.name, "asset", name), watch)
-                    asset_rows.append((asset.id, self.site_id, name))
-                    changes.add(asset, ())
-        insert(schema.nodes, node_rows, on_conflict="replace")
-        insert(schema.assets, asset_rows)
+            if not self.catalogue.get(model_id) and (model := site.model(model_id)):
+                self.catalogue.add(db, model)
+        nodes = site.nodes()
+        rows = [NodeRow(site.name, node.name, node.asset, node.revoked) for node in nodes]
+        changed = [row for row in rows if row != self._node_rows.get(row.name)]
+        write_nodes(db, changed)
+        self._node_rows.update({row.name: row for row in changed})
+        self._register_provisioned(db, {row.asset for row in changed if not row.revoked}, now_ms)
+        for node in nodes:
+            self._follow_node(db, node, now_ms)
+        self.register_revision = -1  # so that merged assets are looked up again for the senders
 
-    def _dismiss(self, db: Connection, sender: Sender, changes: AlarmChanges, now_ms: int) -> None:
+    def _follow_node(self, db: Connection, node: ProvisionedNode, now_ms: int) -> None:
+        sender = self.senders.setdefault(node.name, Sender(node.name))
+        if node.revoked or sender.generation not in (None, node.generation):
+            self._dismiss(db, sender, now_ms)
+        if not node.revoked and not sender.signer:
+            sender.signer = wire.Signer(self.site.credentials(node).key)
+        sender.generation = None if node.revoked else node.generation
+        sender.assets = {asset: asset for asset in node.assets}
+
+    def _dismiss(self, db: Connection, sender: Sender, now_ms: int) -> None:
         """A revoked node is no longer heard, and what it said last no longer counts."""
         speaking = [stream for stream in sender.streams.values() if stream.asset]
         for stream in speaking:
-            asset = self.assets[str(stream.asset)]
-            if asset.latest.pop(sender.name, None):
-                self.deserted[asset.name] = asset
-            changes.add(asset, asset.watch.forget(sender.name, now_ms / 1000))
-            stream.asset = stream.latest = None
-        sender.signer = sender.newest = None
-        rows = [stream.to_row(self.site_id) for stream in speaking]
-        self._store.insert(db, schema.streams, rows, on_conflict="replace")
+            self.forget(self.assets[str(stream.asset)], sender.name, now_ms)
+            stream.asset = stream.latest = stream.latest_number = stream.twin_ms = None
+        sender.signer = None
+        write_streams(db, self.site.name, speaking)
 
-    def judge(self, db: Connection, intake: Intake, changes: AlarmChanges) -> tuple[Rounds, Fused | None]:
-        """Fuse the new readings, show them to the alarm logic, and store them."""
-        intake.check_repeats(partial(self.shelf.records, db))
-        for stream in intake.streams.values():
-            self._node_of_stream[stream.id] = stream.node
-        rounds, fused, stored = Rounds(), None, partial(self._stored, db)
-        for name, arrivals in intake.arrivals.items():
-            asset = self.assets[name]
-            rounds.add_arrivals(name, arrivals, asset.latest, asset.watch.health, stored)
-        if rounds.new:
-            fused = fuse(rounds, self.decoder, self._rule)
-            self.shelf.add(
-                db, self._observe(rounds, fused, intake, changes), len(intake.arrivals), len(self.assets)
-            )
-            self._keep_latest(intake, changes)
-        rows = [stream.to_row(self.site_id) for stream in intake.streams.values()]
-        self._store.insert(db, schema.streams, rows, on_conflict="replace")
-        rows = [(notice.id, self.site_id, *notice[1:]) for notice in intake.notices]
-        self._store.insert(db, schema.notices, rows, on_conflict="ignore")
-        return rounds, fused
+    def forget(self, asset: WatchedAsset, node: str, now_ms: int) -> None:
+        """A node no longer serves this asset."""
+        for label in [label for label, reading in asset.latest.items() if reading.source == node]:
+            del asset.latest[label]
+            self.untold[asset.id] = asset
+        self.recorder.changed(asset, asset.watch.forget(node, now_ms / 1000))
 
-    def _stored(self, db: Connection, asset: str, start_ms: int, end_ms: int) -> list[Reading]:
-        rows = self.shelf.of_period(db, self.assets[asset].id, start_ms, end_ms)
-        names = self._node_of_stream
-        return [
-            Reading(time, every, model, record, names[stream]) for time, every, model, record, stream in rows
-        ]
+    def _register_provisioned(self, db: Connection, newly_served: set[str], now_ms: int) -> None:
+        """Give each asset that a node was flashed for its row, and every asset its model."""
+        site, provisioned = self.site, self.site.provisioned_assets()
 
-    def _observe(self, rounds: Rounds, fused: Fused, intake: Intake, changes: AlarmChanges) -> list[Any]:
-        """Show each new reading to its asset's watch, and return the rows of the table `readings`."""
-        places, at, slots = np.array(rounds.new, np.intp).reshape(-1, 3).T
-        packed = outcomes.pack(self._model, fused.diagnoses, at, slots, intake.now_ms)
-        size, joined = packed.itemsize, bytearray(packed.data)  # bytearrays are the quickest to bind
-        blobs = [joined[start : start + size] for start in range(0, len(joined), size)]
-        model_ids = {key: bytearray(key) for key in intake.model_ids}
-        own, now = fused.decoded.values[places].tolist(), intake.now_ms / 1000
-        assets, readings = [self.assets[name] for name in rounds.assets], rounds.readings
-        arrivals = map(readings.__getitem__, rounds.new[::3]), map(assets.__getitem__, rounds.new[1::3])
-        rows = []
-        for reading, asset, blob, verdict, values in zip(
-            *arrivals, blobs, packed["verdict"].tolist(), own, strict=True
-        ):
-            time_ms, every_ms, model_id, record, node, dated, stream, number, in_order = reading
-            serial = 0
-            if in_order:
-                asset.serial = serial = asset.serial + 1
-                events = asset.watch.observe(
-                    node, time_ms / 1000, values, verdict, every_ms / 1000, dated, now
+        def wanted() -> list[Entry]:
+            entries = {entry.asset.id: entry for entry in read_assets(db, site.name)}
+            changed = [
+                Entry(
+                    site.name, Asset(new.id, new.name, model_id=self._model_for(new.id, new.model_id, None))
                 )
-                if events or time_ms < asset.since_ms or serial >= asset.saved_serial + SAVE_EVERY:
-                    changes.add(asset, events)
-            rows.append(
-                (
-                    asset.id,
-                    time_ms,
-                    stream,
-                    number,
-                    +dated,
-                    every_ms,
-                    model_ids[model_id],
-                    record,
-                    serial,
-                    blob,
+                for new in provisioned.values()
+                if new.id not in entries
+            ]
+            for key, entry in entries.items():
+                own = provisioned[key].model_id if key in provisioned else None
+                asset = replace(
+                    entry.asset,
+                    model_id=self._model_for(key, own, entry.asset.model_id),
+                    retired=entry.asset.retired and key not in newly_served,
                 )
-            )
-        for place in places[fused.decoded.senseless[places]].tolist():
-            text = "an impossible value was taken as not measured; the reading is stored as it came"
-            intake.notify(readings[place].node, "value", text, readings[place].time_ms // 86_400_000)
-        return rows
+                changed += [replace(entry, asset=asset)] * (asset != entry.asset)
+            return changed
 
-    def _keep_latest(self, intake: Intake, changes: AlarmChanges) -> None:
-        """Hold each node's latest reading, at the one asset that the node now serves."""
-        for stream, name, reading in intake.latest.values():
-            node, sender = stream.node, self.senders[stream.node]
-            stream.asset, stream.latest, stream.trust = name, reading, self.assets[name].watch.health(node)
-            sender.adopt(stream)
-            if sender.newest is stream:
-                self.assets[name].latest[node] = reading
-            if len(sender.assets) > 1 and sender.newest:
-                for left in (self.assets[other] for other in sender.assets if other != sender.newest.asset):
-                    if left.latest.pop(node, None) or node in intake.arrivals.get(left.name, ()):
-                        self.deserted[left.name] = left
-                        changes.add(left, left.watch.forget(node, intake.now_ms / 1000))
+        if wanted():
+            revision = next_revision(db, site.name)
+            entries = wanted()  # again, now that nobody else can change the register
+            write_assets(db, site.name, entries, revision)
+            text = "Added, since a node was provisioned for it."
+            added = [entry.row_id for entry in entries if not entry.number]
+            add_to_log(
+                db, site.name, (LogLine(new, "change", now_ms, now_ms, revision, "", text) for new in added)
+            )
+
+    def _model_for(self, asset_id: str, own: bytes | None, present: bytes | None) -> bytes:
+        """An asset's own model, or else the site's. It keeps its present one if the site's cannot read it."""
+        if own is not None:
+            return own
+        if present is not None and not share_features(self.catalogue[present], self.model):
+            self.site.describe_asset(asset_id, self.catalogue[present])
+            return present
+        return reference_to(self.model)
+
+    def streams(self) -> Iterable[Stream]:
+        return (stream for sender in self.senders.values() for stream in sender.streams.values())
+
+
+def share_features(one: Model, other: Model) -> bool:
+    return not set(one.features).isdisjoint(other.features)

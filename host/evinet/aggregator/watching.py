@@ -1,109 +1,143 @@
-"""Keeping each asset's alarm state in the database.
+"""Keeping each asset's alarm state, and the events that come of it, in the database.
 
-Writing the whole state for every reading would cost more than the rest of its way. It is written when an
-alarm changes and every so many readings; a restart shows it again the stored readings that came since.
+Saving an asset's whole state for every reading would cost more than all the rest of the reading's way. So
+each observation goes into a journal, and the state is saved when an alarm changes, and now and then. After a
+restart, the saved state is shown the journal's later lines.
 """
 
 import json
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from hashlib import blake2b
 
-from sqlalchemy import Connection, Row, delete, select
+from sqlalchemy import Connection
 
-from evinet.alarms import AssetWatch, Event
+from evinet.alarms import AssetWatch, Event, Observation
+from evinet.diagnosis import Trend
+from evinet.fleet.judging import Round, Track, voting
+from evinet.fleet.trends import trend_to_json
+from evinet.model import Model
+from evinet.readings import Reading
 from evinet.site.names import site_topic
-from evinet.store import outcomes, schema
-from evinet.store.database import Store
-from evinet.store.decoding import Decoder, Reading
+from evinet.store import alarms, schema
+from evinet.store.alarms import JournalLine, SavedWatch, StoredEvent
+from evinet.store.assets import Entry
+from evinet.store.outbox import Letter, add_letters
 
-SAVE_EVERY = 192
+MQTT = "mqtt"  # the one destination that gets every event at once; the others call people
+
+_JOURNAL_LINES_AN_ASSET = 64
+_TRIM_EVERY = 1024
 
 
 @dataclass(slots=True, eq=False)
-class Asset:
-    """An asset's alarm state and its nodes' latest readings. `serial` counts what the watch has seen."""
+class WatchedAsset:
+    """All that the aggregator holds about one asset."""
 
-    name: str
-    id: int
+    entry: Entry
+    model: Model
     watch: AssetWatch
-    serial: int = 0
-    saved_serial: int = 0
-    since_ms: int = 0
-    latest: dict[str, Reading] = field(default_factory=dict)
+    reviewed: int = -1  # the revision of its entry that the watch has taken in
+    has_imports: bool = False
+    latest: dict[str, Reading] = field(default_factory=dict)  # by node
+    saved_trend: Trend | None = None
+
+    @property
+    def id(self) -> str:
+        return self.entry.asset.id
+
+    def track(self, node: str) -> Track:
+        return Track(self.watch.health(node), self.watch.blind(node))
+
+    def round_at(self, time_ms: int) -> Round:
+        readings = voting(self.latest, self.has_imports)
+        return Round(self.entry.asset, time_ms, readings, {node: self.track(node) for node in readings})
 
 
-class AlarmChanges:
-    """The events of one transaction, and the assets whose state it must save."""
+class Recorder:
+    """Gathers what a transaction does to the watches, and then writes it."""
 
-    def __init__(self) -> None:
-        self.events: list[Event] = []
-        self.unsaved: dict[str, Asset] = {}
+    def __init__(self, site: str, destinations: Sequence[str]) -> None:
+        self._site, self._site_id, self.destinations = site, schema.id_of(site), destinations
+        self.next_line = self.next_event = 1
+        self._events: list[tuple[WatchedAsset, Event]] = []
+        self._lines: list[tuple[WatchedAsset, int, Observation]] = []
+        self._to_save: dict[WatchedAsset, None] = {}
+        self._first_unsaved: dict[WatchedAsset, int] = {}  # each one's oldest journal line, in that order
+        self._trimmed_to = 0
 
-    def add(self, asset: Asset, events: Sequence[Event]) -> None:
-        self.events += events
-        self.unsaved[asset.name] = asset
+    def changed(self, asset: WatchedAsset, events: Iterable[Event] = ()) -> None:
+        """The watch was changed in a way that the journal does not hold."""
+        self._events += [(asset, event._replace(id=_lasting_id(event))) for event in events]
+        self._to_save[asset] = None
 
-    def replay(self, asset: Asset, rows: Sequence[Row[Any]], decoder: Decoder, names: dict[int, str]) -> None:
-        """Show a watch the `rows` that came after it was saved. `names` gives each stream's node."""
-        if not rows:
-            return
-        streams, times, intervals, dated, model_ids, records, blobs, serials = zip(*rows, strict=True)
-        found = outcomes.unpack(decoder.model, blobs)
-        values = decoder.decode(model_ids, records).values.tolist()
-        judged = zip(found["verdict"].tolist(), found["arrived_ms"].tolist(), strict=True)
-        for row, (verdict, arrived_ms) in enumerate(judged):
-            facts = times[row] / 1000, values[row], verdict, intervals[row] / 1000, bool(dated[row])
-            if events := asset.watch.observe(names[streams[row]], *facts, arrived_ms / 1000):
-                self.add(asset, events)  # only if a new release judges differently
-        asset.serial = serials[-1]
+    def observe(self, asset: WatchedAsset, observation: Observation) -> None:
+        self._lines.append((asset, self.next_line, observation))
+        self.next_line += 1
+        if events := asset.watch.observe(observation):
+            self.changed(asset, events)
 
-    def write(
-        self, store: Store, db: Connection, site: str, model_id: bytes, channels: Sequence[str], position: int
-    ) -> None:
-        """Save the states and the events, and queue the events from `position` on for each channel."""
-        site_id, states = schema.id_of(site), []
-        for asset in self.unsaved.values():
-            asset.saved_serial = asset.serial
-            asset.since_ms = max(
-                (held.time_ms - held.interval_ms for held in asset.latest.values()), default=0
-            )
-            states.append((asset.id, site_id, model_id, asset.serial, asset.since_ms, asset.watch.to_bytes()))
-        store.insert(db, schema.watches, states, on_conflict="replace")
+    def replay(self, asset: WatchedAsset, position: int, observation: Observation) -> None:
+        """Show a watch a line of the journal that came after it was saved."""
+        self._first_unsaved.setdefault(asset, position)
+        if events := asset.watch.observe(observation):  # only if a new release judges differently
+            self.changed(asset, events)
 
-        alarms, events, letters = {}, [], []
-        for place, event in enumerate(self.events, position):
-            alarm, told = event.alarm, {"site": site, **event.to_dict()}
+    def write(self, db: Connection, asset_count: int) -> list[Event]:
+        """Write all that was gathered, and return the events."""
+        lines = [line for line in self._lines if line[0] not in self._to_save]
+        for asset, position, _ in lines:
+            self._first_unsaved.setdefault(asset, position)
+        for asset, position in self._first_unsaved.items():
+            if position > self.next_line - _JOURNAL_LINES_AN_ASSET * asset_count:
+                break
+            self._to_save[asset] = None
+        alarms.add_to_journal(
+            db,
+            self._site_id,
+            (JournalLine(at, asset.entry.row_id, seen.to_json()) for asset, at, seen in lines),
+        )
+        if self._to_save:
+            self._save_watches(db)
+        events = self._write_events(db) if self._events else []
+        self._events, self._lines, self._to_save = [], [], {}
+        return events
+
+    def _save_watches(self, db: Connection) -> None:
+        saved = []
+        for asset in self._to_save:
+            self._first_unsaved.pop(asset, None)
+            asset.saved_trend = asset.watch.trend
+            trend, state = trend_to_json(asset.saved_trend), asset.watch.to_bytes()
+            saved.append(SavedWatch(asset.entry.row_id, self.next_line, asset.reviewed, trend, state))
+        alarms.write_watches(db, self._site_id, saved)
+        needed_from = next(iter(self._first_unsaved.values()), self.next_line)
+        if needed_from >= self._trimmed_to + _TRIM_EVERY:
+            alarms.trim_journal(db, self._site_id, before=needed_from)
+            self._trimmed_to = needed_from
+
+    def _write_events(self, db: Connection) -> list[Event]:
+        stored, letters = [], []
+        for position, (asset, event) in enumerate(self._events, self.next_event):
+            entry, alarm = asset.entry, event.alarm
+            told = {"site": self._site, **event.to_dict()}
+            told["alarm"]["asset_name"] = entry.asset.display_name
+            asset_id = schema.id_of(self._site, "asset", entry.merged_into or asset.id)
             cleared_ms = None if alarm.cleared is None else round(alarm.cleared * 1000)
-            facts = alarm.subject, alarm.severity, round(alarm.raised * 1000), cleared_ms
-            asset_id, text = self.unsaved[alarm.asset].id, json.dumps(told)
-            alarms[alarm.id] = (alarm.id, site_id, asset_id, *facts, json.dumps(told["alarm"]))
-            events.append((event.id, site_id, place, alarm.id, event.change, text))
-            topic = site_topic(site, alarm.asset, "alarm")
-            # An amendment adds detail to an alarm, and is no reason to call anyone.
-            wanted = [channel for channel in channels if channel != "webhook" or event.change != "amended"]
-            letters += [(site_id, channel, place, topic, text) for channel in wanted]
-        store.insert(db, schema.alarms, list(alarms.values()), on_conflict="replace")
-        store.insert(db, schema.events, events, on_conflict="ignore")
-        store.insert(db, schema.outbox, letters)
-
-    def take_acknowledgements(
-        self, db: Connection, requests: Sequence[Row[Any]], assets: dict[str, Asset]
-    ) -> None:
-        """Apply operators' acknowledgements, but none that was given before the alarm got worse."""
-        for request in requests:
-            asset = assets[request.asset]
-            still_open = any(alarm.id == request.alarm_id for alarm in asset.watch.alarms)
-            if still_open and request.escalations == count_escalations(db, request.alarm_id):
-                when = request.time_ms / 1000
-                self.add(asset, asset.watch.acknowledge(request.alarm_id, when, request.name, request.note))
-            table = schema.acknowledgements
-            same = table.c.alarm_id == request.alarm_id, table.c.escalations == request.escalations
-            db.execute(delete(table).where(*same))
+            stored.append(StoredEvent(position, asset_id, round(alarm.raised * 1000), cleared_ms, told))
+            topic, text = site_topic(self._site, asset.id, "alarm"), json.dumps(told)
+            for destination in self.destinations:
+                if destination == MQTT:
+                    letters.append(Letter(destination, position, topic, text))
+                elif event.change != "amended":  # more detail is no reason to call anyone
+                    letters.append(Letter(destination, position, topic, text, entry.mute and entry.row_id))
+        alarms.add_events(db, self._site_id, stored)
+        add_letters(db, self._site_id, letters)
+        self.next_event += len(stored)
+        return [event for _, event in self._events]
 
 
-def count_escalations(db: Connection, alarm_id: str) -> int:
-    events = schema.events.c
-    return len(
-        db.execute(select(events.id).where(events.alarm_id == alarm_id, events.change == "escalated")).all()
-    )
+def _lasting_id(event: Event) -> str:
+    """An id that no other event gets, even once a restore has set the alarm's count of events back."""
+    content = repr((event.change, event.time, event.reason)).encode()
+    return f"{event.id}-{blake2b(content, digest_size=4).hexdigest()}"

@@ -27,7 +27,7 @@ def choose_model(given: str | None, site: Path) -> Model:
     """A model file, or "built-in". By default the one that the site's aggregator uses."""
     if given is None and (site / REGISTRY_FILE).exists():
         with closing(Site.open(site)) as opened:
-            return opened.latest_model() or load_model()
+            return opened.default_model()
     return load_model(None if given == "built-in" else given)
 
 

@@ -13,7 +13,7 @@ from cryptography import x509
 from evinet.boards import authority
 from evinet.boards.settings import Settings
 from evinet.errors import EvinetError
-from evinet.mqtt.client import Endpoint
+from evinet.mqtt.address import Endpoint
 from evinet.site.certificates import broker_names, own_authority, own_certificate
 from evinet.site.folder import DEFAULT_PATH, Site
 

@@ -18,7 +18,7 @@ from evinet.boards.sections import Entry, Section
 from evinet.boards.sensors import TYPES, Custom, Sensor, node_entries
 from evinet.boards.toml_files import VERSION, read_toml
 from evinet.errors import EvinetError
-from evinet.mqtt.client import Endpoint
+from evinet.mqtt.address import Endpoint
 from evinet.site.certificates import own_authority
 from evinet.site.folder import Credentials
 from evinet.site.names import check_name

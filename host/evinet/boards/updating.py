@@ -14,7 +14,8 @@ from evinet.boards.chips import CHIPS, chip_named
 from evinet.boards.settings import Settings
 from evinet.errors import EvinetError
 from evinet.model import Model
-from evinet.mqtt.client import BrokerClient, BrokerError, Endpoint
+from evinet.mqtt.address import Endpoint
+from evinet.mqtt.client import BrokerClient, BrokerError
 from evinet.site.folder import ProvisionedNode, Site
 from evinode import wire, wire_host, wire_update
 
@@ -102,7 +103,7 @@ class Updater:
                 f"{node.name} {_FAILURES.get(state, 'has forgotten the update; send it again')}"
             )
         if change.model:
-            self.site.add_model(change.model)
+            self.site.describe_asset(node.asset, change.model)
         return True
 
     def _reports(self, talk: Conversation, wait_s: float) -> Iterator[wire_host.Report]:
@@ -154,9 +155,8 @@ class Updater:
                 raise EvinetError(f"{node.name}'s MicroPython cannot run this firmware; flash it by cable")
             files |= firmware.compile_firmware(arch, drivers)
         if change.model:
-            # The aggregator must know it before its first reading, but not yet take it for the site's own.
-            for known in (change.model, self.site.latest_model() or change.model):
-                self.site.add_model(known)
+            # The aggregator must know it before its first reading, but not yet take it for the asset's own.
+            self.site.add_model(change.model)
         try:
             return wire_host.encode_bundle(files)
         except wire.WireError as error:

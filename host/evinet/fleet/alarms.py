@@ -1,41 +1,44 @@
-"""Reading alarms, and acknowledging them from any process.
+"""Reading alarms, acknowledging them and writing notes on them, from any process.
 
 Only the aggregator changes an alarm. An acknowledgement is left in a table for it, and shows at once.
 """
 
-import json
+from collections import defaultdict
 from typing import Any
 
-from sqlalchemy import Connection, func, select
+from sqlalchemy import Connection
 
-from evinet.aggregator.watching import count_escalations
 from evinet.alarms.alarm import utc_text
 from evinet.errors import EvinetError
-from evinet.fleet.queries import Queries, of_site
-from evinet.store import schema
+from evinet.fleet.queries import Queries
+from evinet.store import alarms, schema
+from evinet.store.alarms import Acknowledgement, AlarmFilter, Note
 
 MAX_NOTE = 2000
-_ALARMS = schema.alarms.c
+MAX_AUTHOR = 100
 
 
-def _conditions(site: str | None, asset: str | None, is_open: bool | None) -> list[Any]:
-    conditions = of_site(schema.alarms, site)
-    if asset is not None:
-        conditions.append(_ALARMS.asset_id == schema.id_of(site, "asset", asset))
-    if is_open is not None:
-        conditions.append(_ALARMS.cleared_ms.is_(None) if is_open else _ALARMS.cleared_ms.is_not(None))
-    return conditions
+class AlarmChangedError(EvinetError):
+    """The alarm is no longer as the operator saw it, so it was not acknowledged. Any note has been kept."""
 
 
-def _read(queries: Queries, db: Connection, query: Any) -> list[dict[str, Any]]:
-    sites = queries.site_rows(db)
-    rows = [row for row in db.execute(query) if row.site_id in sites]
-    found = {row.id: {"site": sites[row.site_id].name, **json.loads(row.json)} for row in rows}
-    for request in db.execute(select(schema.acknowledgements)).all():
-        alarm = found.get(request.alarm_id)
-        if alarm and not alarm["acknowledged"] and request.escalations == count_escalations(db, alarm["id"]):
-            when = utc_text(request.time_ms / 1000)
-            alarm.update(acknowledged=when, acknowledged_by=request.name, note=request.note)
+def _read(
+    db: Connection, chosen: AlarmFilter, limit: int | None = None, offset: int = 0
+) -> list[dict[str, Any]]:
+    found = {alarm["id"]: alarm for alarm in alarms.read_alarms(db, chosen, limit, offset)}
+    threads = defaultdict(list)
+    for note in alarms.read_notes(db, chosen):
+        threads[note.alarm_id].append(
+            {"time": utc_text(note.time_ms / 1000), "by": note.author, "text": note.text}
+        )
+    for alarm in found.values():
+        alarm["notes"] = threads[alarm["id"]]
+    for site in {alarm["site"] for alarm in found.values()}:
+        for request in alarms.waiting_acknowledgements(db, schema.id_of(site)):
+            alarm = found.get(request.alarm_id, {"acknowledged": True})
+            if not alarm["acknowledged"] and request.escalations == alarms.count_escalations(db, alarm["id"]):
+                when = utc_text(request.time_ms / 1000)
+                alarm.update(acknowledged=when, acknowledged_by=request.name, note=request.note)
     return list(found.values())
 
 
@@ -47,53 +50,85 @@ def list_alarms(
     limit: int | None = 200,
     offset: int = 0,
 ) -> list[dict[str, Any]]:
-    """`Alarm.to_dict` with a "site", the latest raised first. An `asset` needs its `site`."""
-    query = select(schema.alarms).where(*_conditions(site or queries.site, asset, is_open))
-    query = query.order_by(_ALARMS.raised_ms.desc(), _ALARMS.id).limit(limit).offset(offset)
+    """`Alarm.to_dict` with "site", "asset_name" and "notes", the latest raised first.
+
+    An `asset`, given by its id, needs its `site`.
+    """
+    if site and not queries.covers(site):
+        return []
     with queries.store.reading() as db:
-        return _read(queries, db, query)
+        return _read(db, AlarmFilter(site or queries.site, asset, is_open), limit, offset)
 
 
 def count_alarms(
     queries: Queries, site: str | None = None, asset: str | None = None, is_open: bool | None = None
 ) -> int:
-    query = select(func.count(_ALARMS.id)).where(*_conditions(site or queries.site, asset, is_open))
+    if site and not queries.covers(site):
+        return 0
     with queries.store.reading() as db:
-        return db.scalar(query) or 0
+        return alarms.count_alarms(db, AlarmFilter(site or queries.site, asset, is_open))
 
 
 def get_alarm(queries: Queries, alarm_id: str) -> dict[str, Any] | None:
     """One alarm, with its "events" (`Event.to_dict`) in order."""
-    events = select(schema.events.c.json).where(schema.events.c.alarm_id == alarm_id)
-    if not alarm_id.isalnum():
-        return None
     with queries.store.reading() as db:
-        for alarm in _read(queries, db, select(schema.alarms).where(_ALARMS.id == alarm_id)):
-            return alarm | {
-                "events": list(map(json.loads, db.scalars(events.order_by(schema.events.c.position))))
-            }
+        return _get(queries, db, alarm_id)
+
+
+def _get(queries: Queries, db: Connection, alarm_id: str) -> dict[str, Any] | None:
+    for alarm in _read(db, AlarmFilter(queries.site, alarm_id=alarm_id)) if alarm_id.isalnum() else ():
+        return alarm | {"events": alarms.read_events(db, alarm_id)}
     return None
+
+
+def _storable(by: str, note: str) -> tuple[str, str]:
+    if len(by) > MAX_AUTHOR or len(note) > MAX_NOTE:
+        raise EvinetError(f"a name has at most {MAX_AUTHOR} characters, and a note {MAX_NOTE}")
+    by, note = (text.replace("\0", "").encode(errors="replace").decode() for text in (by, note))
+    return by, note
+
+
+def _keep_note(queries: Queries, db: Connection, alarm: dict[str, Any], by: str, text: str) -> None:
+    """A repeat of the thread's last note, as from a double click, adds nothing."""
+    is_repeat = any((last["by"], last["text"]) == (by, text) for last in alarm["notes"][-1:])
+    if text.strip() and not is_repeat:
+        note = Note(alarm["id"], round(queries.clock() * 1000), by, text)
+        alarms.add_note(db, schema.id_of(alarm["site"]), note)
+
+
+def add_note(queries: Queries, alarm_id: str, by: str, text: str) -> dict[str, Any]:
+    """Add to the thread of any alarm, open or cleared, and return the alarm."""
+    by, text = _storable(by, text)
+    if not text.strip():
+        raise EvinetError("the note is empty")
+    with queries.store.writing() as db:
+        if not (alarm := _get(queries, db, alarm_id)):
+            raise EvinetError(f"there is no alarm {alarm_id[:40]!r}")
+        _keep_note(queries, db, alarm, by, text)
+        return _get(queries, db, alarm_id) or alarm
 
 
 def acknowledge(
     queries: Queries, alarm_id: str, by: str = "", note: str = "", seen: str | None = None
 ) -> dict[str, Any]:
-    """Acknowledge an open alarm, and return it. Doing so twice changes nothing.
+    """Acknowledge an open alarm, and return it. The first to do so is named, and every note is kept.
 
     `seen` is the alarm's "updated" as the operator saw it; if it has been escalated since, this is refused.
     """
-    if len(by) > 100 or len(note) > MAX_NOTE:
-        raise EvinetError(f"a name has at most 100 characters, and a note {MAX_NOTE}")
-    by, note = (text.replace("\0", "").encode(errors="replace").decode() for text in (by, note))
-    alarm = get_alarm(queries, alarm_id)
-    if not alarm or alarm["cleared"]:
-        raise EvinetError(f"there is no open alarm {alarm_id[:40]!r}")
-    if not alarm["acknowledged"]:
-        escalations = [event for event in alarm["events"] if event["change"] == "escalated"]
-        if seen is not None and escalations and seen != alarm["updated"]:
-            raise EvinetError("the alarm has got worse since it was shown; look at it again")
-        place = schema.id_of(alarm["site"]), alarm["asset"]
-        request = (alarm_id, len(escalations), *place, round(queries.clock() * 1000), by, note)
-        with queries.store.writing() as db:
-            queries.store.insert(db, schema.acknowledgements, [request], on_conflict="ignore")
+    by, note = _storable(by, note)
+    with queries.store.writing() as db:
+        if not (alarm := _get(queries, db, alarm_id)):
+            raise EvinetError(f"there is no open alarm {alarm_id[:40]!r}")
+        _keep_note(queries, db, alarm, by, note)
+        escalations = sum(event["change"] == "escalated" for event in alarm["events"])
+        is_worse = not alarm["acknowledged"] and escalations and seen not in (None, alarm["updated"])
+        if not (alarm["cleared"] or alarm["acknowledged"] or is_worse):
+            now_ms = round(queries.clock() * 1000)
+            request = Acknowledgement(alarm_id, escalations, alarm["asset"], now_ms, by, note)
+            alarms.add_acknowledgement(db, schema.id_of(alarm["site"]), request)
+    kept = "; your note is kept" if note.strip() else ""
+    if alarm["cleared"]:
+        raise AlarmChangedError(f"the alarm has cleared{kept}")
+    if is_worse:
+        raise AlarmChangedError(f"the alarm has got worse since it was shown, so look at it again{kept}")
     return get_alarm(queries, alarm_id) or alarm

@@ -1,50 +1,52 @@
 """Stored readings, alarms and notices as CSV."""
 
 import csv
-from collections.abc import Iterable, Iterator, Mapping
+import json
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, TextIO
 
 from evinet.alarms import Alarm
-from evinet.model import Model
+from evinet.spreadsheets import defuse_formula
 
-ALARM_COLUMNS = ("site", "subject", *Alarm._fields)
+ALARM_COLUMNS = ("site", "subject", *Alarm._fields, "asset_name", "notes")
 NOTICE_COLUMNS = ("site", "node", "time", "kind", "text", "raw")
 _KEY_COLUMNS = ("site", "asset", "node", "epoch", "number", "time", "dated")
+_JUDGED_COLUMNS = ("reliability", "diagnosis", "answer")
+_LATER_COLUMNS = (
+    *("condition", "urgency", "risk", "masses", "saturated"),
+    *("asset_name", "kind", "sample", "made_up", "replaced"),
+)
 
 
 def _cell(value: object) -> object:
-    """Lists are joined, and text that a spreadsheet would run as a formula gets a leading apostrophe."""
-    if isinstance(value, list):
+    """Lists of text are joined, and anything else with parts becomes JSON."""
+    if isinstance(value, list) and all(isinstance(item, str) for item in value):
         value = "|".join(value)
-    if isinstance(value, str) and value.lstrip()[:1] in ("=", "+", "-", "@"):
-        return "'" + value
-    return value
+    elif isinstance(value, (list, dict)):
+        value = json.dumps(value, ensure_ascii=False)
+    return defuse_formula(value) if isinstance(value, str) else value
 
 
-def write_csv(file: TextIO, columns: Iterable[str], records: Iterable[Mapping[str, Any]]) -> None:
-    writer, columns = csv.writer(file), list(columns)
-    writer.writerow(columns)
-    writer.writerows([_cell(record[column]) for column in columns] for record in records)
-
-
-def write_readings_csv(file: TextIO, models: Iterable[Model], readings: Iterable[Mapping[str, Any]]) -> None:
-    """One row a reading, with a column for every feature and class of `models`. `diagnose` can read it."""
-    models = list(models)
-    features = list(dict.fromkeys(name for model in models for name in model.features))
-    classes = list(dict.fromkeys(name for model in models for name in model.classes))
-
-    def rows() -> Iterator[list[object]]:
-        for reading in readings:
-            yield [
-                *map(reading.__getitem__, _KEY_COLUMNS),  # names cannot start a formula
-                *map(reading["readings"].get, features),
-                reading["reliability"],
-                _cell(reading["diagnosis"]),
-                _cell(reading["answer"]),
-                *map(reading["probability"].get, classes),
-            ]
-
+def write_csv(file: TextIO, columns: Sequence[str], records: Iterable[Mapping[str, Any]]) -> None:
     writer = csv.writer(file)
-    judged = ["reliability", "diagnosis", "answer", *(f"P({name})" for name in classes)]
-    writer.writerow([*_KEY_COLUMNS, *map(_cell, features), *judged])
-    writer.writerows(rows())
+    writer.writerow(columns)
+    writer.writerows([_cell(record.get(column)) for column in columns] for record in records)
+
+
+def write_readings_csv(
+    file: TextIO, channels: Sequence[str], classes: Sequence[str], readings: Iterable[Mapping[str, Any]]
+) -> None:
+    """One row a reading, with a column for each channel and class. `evinet diagnose` can read it."""
+    writer = csv.writer(file)
+    shares = [f"P({name})" for name in classes]
+    writer.writerow([*_KEY_COLUMNS, *map(_cell, channels), *_JUDGED_COLUMNS, *shares, *_LATER_COLUMNS])
+    writer.writerows(
+        [
+            *(_cell(reading[name]) for name in _KEY_COLUMNS),
+            *map(reading["readings"].get, channels),
+            *(_cell(reading[name]) for name in _JUDGED_COLUMNS),
+            *map(reading["probability"].get, classes),
+            *(_cell(reading[name]) for name in _LATER_COLUMNS),
+        ]
+        for reading in readings
+    )

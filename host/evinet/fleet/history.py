@@ -1,68 +1,55 @@
-"""The past: an asset's readings and diagnoses for a chart, and every stored reading for an export."""
+"""An asset's past readings and diagnoses, thinned for a chart."""
 
-from collections.abc import Iterator, Sequence
+import json
+from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import groupby
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from sqlalchemy import Connection, Select, select
 
-from evinet.diagnosis.diagnosing import float32_digits
-from evinet.fleet.queries import Queries, of_site
+from evinet.assets import CONDITIONS, UNKNOWN
+from evinet.channels import CHANNELS, in_usual_order, measured
+from evinet.fleet.queries import Queries
 from evinet.model import Model
-from evinet.store import outcomes, schema
+from evinet.store import outcomes
+from evinet.store.readings import latest_rows
 
 Floats = NDArray[np.float64]
 
 MAX_HISTORY = 50_000
-_READINGS = schema.stored.c
+_COLUMNS = (
+    *("time_ms", "source", "kind", "made_up", "interval_ms", "reliability", "condition", "urgency"),
+    *("diagnosis", "risk", "judged_by", "shares", "other_channels", *CHANNELS),
+)
 
 
 @dataclass(frozen=True)
 class Trace:
-    """One node over time. Where readings are thinned, each value is the highest of those it stands for."""
+    """One source over time. Where readings are thinned, each value is the highest of those it stands for."""
 
+    kind: str
+    made_up: bool
     times: Floats
-    values: Floats  # (points, features)
+    values: Floats  # (points, channels)
     reliability: Floats  # likewise the lowest
 
 
 @dataclass(frozen=True)
 class History:
-    """Times are Unix seconds. Where diagnoses are thinned, the one of most risk stands for the rest."""
+    """Times are Unix seconds. Where diagnoses are thinned, the most urgent stands for the rest."""
 
     model: Model
-    nodes: dict[str, Trace]
+    channels: tuple[str, ...]  # the model's features, then every other channel that was measured
+    sources: dict[str, Trace]
     times: Floats
-    diagnosis: NDArray[np.int8]  # a class, or -1
-    probability: Floats  # (points, classes), like belief and plausibility; NaN where there is no diagnosis
+    condition: NDArray[np.intp]  # an index into CONDITIONS, or -1
+    diagnosis: NDArray[np.intp]  # a class, or -1
+    probability: Floats  # (points, classes), like belief and plausibility; NaN without sound evidence
     belief: Floats
     plausibility: Floats
     readings: int  # how many it was made from
     truncated: bool  # whether the period holds older ones, beyond MAX_HISTORY
-
-
-def _of_period(columns: Sequence[str], asset_id: int, start: float | None, end: float | None) -> Select[Any]:
-    query = select(*_READINGS[tuple(columns)]).where(_READINGS.asset_id == asset_id)
-    if start is not None:
-        query = query.where(_READINGS.time_ms >= round(start * 1000))
-    return query if end is None else query.where(_READINGS.time_ms < round(end * 1000))
-
-
-def _stream_owners(db: Connection, *conditions: Any) -> dict[int, tuple[str, int]]:
-    """The node and the epoch of each stream."""
-    streams, nodes = schema.streams.c, schema.nodes.c
-    query = select(streams.id, nodes.name, streams.epoch).where(nodes.id == streams.node_id, *conditions)
-    return {stream: (name, epoch) for stream, name, epoch in db.execute(query)}
-
-
-def _bins(times: Floats, points: int) -> NDArray[np.intp]:
-    """Where each run of sorted times starts that one point stands for."""
-    if len(times) <= points:
-        return np.arange(len(times))
-    return np.unique(np.searchsorted(times, np.linspace(times[0], times[-1], points, endpoint=False)))
 
 
 def history(
@@ -73,108 +60,96 @@ def history(
     end: float | None = None,
     points: int = 500,
 ) -> History | None:
-    """An asset's dated readings from `start` to before `end`, thinned to `points`; None if no such site."""
-    if not (model := queries.model(site)):
+    """An asset's dated readings from `start` to before `end`, thinned to `points`; None if no such asset."""
+    if not (entry := next(iter(queries.entries(site, asset)), None)):
         return None
-    columns = ("time_ms", "stream_id", "serial", "interval_ms", "model_id", "record", "outcome")
-    query = _of_period(columns, schema.id_of(site, "asset", asset), start, end).where(_READINGS.dated == 1)
+    model = queries.model_of(entry)
+    start_ms, end_ms = (None if time is None else round(time * 1000) for time in (start, end))
     with queries.store.reading() as db:
-        rows = db.execute(query.order_by(_READINGS.time_ms.desc()).limit(MAX_HISTORY + 1)).all()
-        kept = rows[:MAX_HISTORY][::-1]
-        times_ms, streams, serials, intervals, model_ids, records, blobs = (
-            list(zip(*kept, strict=True)) or [()] * 7
-        )
-        owners = _stream_owners(db, schema.streams.c.id.in_(set(streams)))
-        queries.catalogue.refresh(db)
-    times = np.array(times_ms, np.float64) / 1000
-    values = queries.catalogue.decoder(model.id).decode(model_ids, records).values
-    judged = _under(model, queries.catalogue.models, blobs)
-
-    traces, stream_ids = {}, np.array(streams, np.int64)
-    for node in sorted({name for name, _ in owners.values()}):
-        own = np.isin(stream_ids, [stream for stream, (name, _) in owners.items() if name == node])
-        bins = _bins(times[own], points)
-        reliability = np.minimum.reduceat(judged["reliability"][own], bins) / outcomes.SCALE
-        measured = np.fmax.reduceat(model.usable(values[own]), bins)
-        traces[node] = Trace(np.maximum.reduceat(times[own], bins), measured, reliability)
-
-    # Of the diagnoses made for one moment, the last was made with the most nodes.
-    moments = np.flatnonzero(np.diff(times, prepend=-np.inf) * 1000 > np.array(intervals) / 20)
-    shown = _best_of_each(moments, np.array(serials))
-    risk = np.nan_to_num(judged["verdict"]["risk"][shown], nan=-1)
-    shown = shown[_best_of_each(_bins(times[shown], points), risk)]
-    known = np.where(judged["diagnosis"][shown] >= 0, 1 / outcomes.SCALE, np.nan)[:, None]
-    shares = (judged[name][shown] * known for name in ("probability", "belief", "plausibility"))
+        rows = latest_rows(db, _COLUMNS, entry.row_id, start_ms, end_ms, MAX_HISTORY + 1)
+    kept = rows[:MAX_HISTORY][::-1]
+    table = dict(zip(_COLUMNS, zip(*kept, strict=True) if kept else [()] * len(_COLUMNS), strict=True))
+    times = np.array(table["time_ms"], np.float64) / 1000
+    channels, values = _values(model, table)
+    shown = _diagnoses_shown(table, times, points)
+    condition, diagnosis = ([table[name][row] for row in shown] for name in ("condition", "diagnosis"))
     return History(
-        model, traces, times[shown], judged["diagnosis"][shown], *shares, len(kept), len(rows) > len(kept)
-    )  # type: ignore[call-arg]
+        model=model,
+        channels=channels,
+        sources=_traces(table, times, values, points),
+        times=times[shown],
+        condition=np.array([CONDITIONS.index(name) if name else UNKNOWN for name in condition], np.intp),
+        diagnosis=np.array(
+            [model.classes.index(c) if c in model.classes else -1 for c in diagnosis], np.intp
+        ),
+        **_shares(queries, model, table, shown),
+        readings=len(kept),
+        truncated=len(rows) > len(kept),
+    )
 
 
-def _best_of_each(starts: NDArray[np.intp], score: NDArray[Any]) -> NDArray[np.intp]:
-    """The place of the highest score in each run."""
-    sizes = np.diff(starts, append=len(score))
-    return np.lexsort((score, np.repeat(starts, sizes)))[starts + sizes - 1]
+def _values(model: Model, table: dict[str, Sequence[Any]]) -> tuple[tuple[str, ...], Floats]:
+    count = len(table["time_ms"])
+    columns = {name: np.array(table[name], np.float64) for name in CHANNELS}
+    for row, text in enumerate(table["other_channels"]):
+        for name, value in json.loads(text).items() if text else ():
+            columns.setdefault(name, np.full(count, np.nan))[row] = value
+    present = {name for name, column in columns.items() if np.isfinite(column).any()}
+    channels = (*model.features, *in_usual_order(present - set(model.features)))
+    values = np.column_stack([columns.get(name, np.full(count, np.nan)) for name in channels])
+    return channels, measured(channels, values)
 
 
-def _under(model: Model, models: dict[bytes, Model], blobs: Sequence[bytes]) -> NDArray[np.void]:
-    """Outcomes in the classes of `model`. One that a model with other classes judged has no diagnosis."""
-    blank = np.zeros(1, outcomes.outcome_type(len(model.classes)))
-    blank["diagnosis"] = -1
-    alike = {key for key, other in list(models.items()) if other.classes == model.classes}
-    return outcomes.unpack(model, [blob if blob[:8] in alike else blank.tobytes() for blob in blobs])
+def _traces(table: dict[str, Sequence[Any]], times: Floats, values: Floats, points: int) -> dict[str, Trace]:
+    sources, reliability = np.array(table["source"], str), np.array(table["reliability"], np.float64)
+    traces = {}
+    for source in sorted(set(table["source"])):
+        (own,) = np.nonzero(sources == source)
+        starts = _run_starts(times[own], points)
+        traces[source] = Trace(
+            kind=table["kind"][own[-1]],
+            made_up=table["made_up"][own[-1]],
+            times=np.maximum.reduceat(times[own], starts),
+            values=np.fmax.reduceat(values[own], starts),
+            reliability=np.fmin.reduceat(reliability[own], starts),
+        )
+    return traces
 
 
-def stored_readings(
-    queries: Queries, asset: str | None = None, start: float | None = None, end: float | None = None
-) -> Iterator[dict[str, Any]]:
-    """Each reading with the diagnosis that was made for it, by site, asset and time, as of one moment.
-
-    "readings" holds the node's own values. "time" is when it came if it is not "dated".
-    """
-    assets = select(schema.assets).where(*of_site(schema.assets, queries.site)).order_by(schema.assets.c.name)
-    columns = ("time_ms", "stream_id", "number", "dated", "model_id", "record", "outcome")
-    with queries.store.reading() as db:
-        queries.catalogue.refresh(db)
-        sites, owners = queries.site_rows(db), _stream_owners(db, *of_site(schema.streams, queries.site))
-        for asset_id, site_id, name in sorted(db.execute(assets), key=lambda row: sites[row.site_id].name):
-            if asset not in (None, name):
-                continue
-            query = _of_period(columns, asset_id, start, end).order_by(_READINGS.time_ms, _READINGS.serial)
-            place = {"site": sites[site_id].name, "asset": name}
-            for part in db.execute(query.execution_options(yield_per=4096)).partitions():
-                for model_id, rows in groupby(part, lambda row: row.outcome[:8]):
-                    yield from _spell_out(queries, model_id, list(rows), place, owners)
+def _diagnoses_shown(table: dict[str, Sequence[Any]], times: Floats, points: int) -> NDArray[np.intp]:
+    (judged,) = np.nonzero([packed is not None for packed in table["shares"]])
+    # Nodes that report within moments of each other are diagnosed one by one, and the last had them all.
+    apart_ms = np.diff(times[judged], append=np.inf) * 1000
+    last = judged[apart_ms > np.array(table["interval_ms"], np.float64)[judged] / 20]
+    urgency = np.array(table["urgency"], np.float64)[last]
+    risk = np.nan_to_num(np.array(table["risk"], np.float64)[last], nan=-1)
+    starts = _run_starts(times[last], points)
+    sizes = np.diff(starts, append=len(last))
+    by_run_and_urgency = np.lexsort((risk, np.nan_to_num(urgency, nan=-1), np.repeat(starts, sizes)))
+    return last[by_run_and_urgency[starts + sizes - 1]]
 
 
-def _spell_out(
-    queries: Queries,
-    model_id: bytes,
-    rows: list[Any],
-    place: dict[str, str],
-    owners: dict[int, tuple[str, int]],
-) -> Iterator[dict[str, Any]]:
-    decoder = queries.catalogue.decoder(model_id)
-    classes, features = decoder.model.classes, decoder.model.features
-    times_ms, streams, numbers, dated, model_ids, records, blobs = zip(*rows, strict=True)
-    judged = outcomes.unpack(decoder.model, blobs)
-    values = float32_digits(decoder.decode(model_ids, records).values)
-    listed = np.where(np.isnan(values), None, values).tolist()  # type: ignore[call-overload]
-    times = np.datetime_as_string(np.array(times_ms, "datetime64[ms]"), timezone="UTC").tolist()
-    chances = (judged["probability"] / outcomes.SCALE).tolist()
-    reliabilities = (judged["reliability"] / outcomes.SCALE).tolist()
-    best, bits = judged["diagnosis"].tolist(), judged["answer"].tolist()
-    answers = {mask: [name for bit, name in enumerate(classes) if mask >> bit & 1] for mask in set(bits)}
-    for row, stream in enumerate(streams):
-        yield {
-            **place,
-            "node": owners[stream][0],
-            "epoch": f"{owners[stream][1] % 2**64:016x}",
-            "number": numbers[row],
-            "time": times[row],
-            "dated": bool(dated[row]),
-            "readings": dict(zip(features, listed[row], strict=True)),
-            "reliability": reliabilities[row],
-            "diagnosis": classes[best[row]] if best[row] >= 0 else None,
-            "answer": answers[bits[row]],
-            "probability": dict(zip(classes, chances[row], strict=True)),
-        }
+def _run_starts(times: Floats, points: int) -> NDArray[np.intp]:
+    """Where each run of sorted times starts that one point stands for."""
+    if len(times) <= points:
+        return np.arange(len(times))
+    return np.unique(np.searchsorted(times, np.linspace(times[0], times[-1], points, endpoint=False)))
+
+
+def _shares(
+    queries: Queries, model: Model, table: dict[str, Sequence[Any]], rows: NDArray[np.intp]
+) -> dict[str, Floats]:
+    """What a model with other classes judged is left out, like what had no sound evidence."""
+    alike = {
+        key for key in set(table["judged_by"]) if key and queries.catalogue[key].classes == model.classes
+    }
+    known = np.array(
+        [table["judged_by"][row] in alike and table["risk"][row] is not None for row in rows], bool
+    )
+    shares = {}
+    for name, part in outcomes.unpack_shares(
+        len(model.classes), [table["shares"][r] for r in rows[known]]
+    ).items():
+        shares[name] = np.full((len(rows), len(model.classes)), np.nan)
+        shares[name][known] = part
+    return shares

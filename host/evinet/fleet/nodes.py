@@ -1,31 +1,16 @@
 """The nodes with their health, and the notices about them. Times are Unix seconds."""
 
+from collections import defaultdict
 from dataclasses import dataclass
 from typing import Any
 
-from sqlalchemy import select
-
-from evinet.alarms.rules import STALE_INTERVALS
-from evinet.fleet.queries import Queries, of_site
-from evinet.store import schema
+from evinet.fleet.latest import latest_streams
+from evinet.fleet.queries import Queries
+from evinet.readings import Reading
+from evinet.store.nodes import NodeRow, Stream, read_nodes, read_notices, read_streams
 from evinode import wire, wire_host
 
-_STREAMS, _NODES = schema.streams.c, schema.nodes.c
-_REPORTED = (
-    *(
-        "heard_ms",
-        "time_ms",
-        "interval_ms",
-        "model_id",
-        "trust",
-        "contiguous",
-        "newest",
-        "missing",
-        "dropped",
-    ),
-    *("boot", "uptime_ms", "flags", "free_heap", "signal_dbm", "reset_cause", "sensor_errors"),
-    *("failing_sensors", "update_state"),
-)
+STATES = ("revoked", "never heard", "safe mode", "stale", "spool failing", "sensor failing", "stuck")
 
 
 @dataclass(frozen=True)
@@ -40,6 +25,7 @@ class NodeHealth:
     reading: float | None = None  # its latest dated reading
     interval: float | None = None
     model: str | None = None
+    made_up: bool = False  # its latest reading is from a demo sensor
     received: int = 0  # readings, over all of its spools
     waiting: int = 0  # in its spool, when last heard
     dropped: int = 0  # by its own count
@@ -47,77 +33,85 @@ class NodeHealth:
     boots: int | None = None
     uptime: float | None = None
     free_heap: int | None = None
+    largest_block: int | None = None  # of the system's heap, on which Wi-Fi and TLS live
     signal_dbm: int | None = None
     reset_cause: str | None = None
     sensor_errors: int | None = None
     update: str | None = None
 
 
-STATES = ("revoked", "never heard", "safe mode", "stale", "spool failing", "sensor failing", "stuck")
+def list_nodes(queries: Queries, site: str | None = None, asset: str | None = None) -> list[NodeHealth]:
+    """The nodes that an aggregator knows of, by site and name."""
+    if site and not queries.covers(site):
+        return []
+    site, streams = site or queries.site, defaultdict(list)
+    with queries.store.reading() as db:
+        nodes = [node for node in read_nodes(db, site) if asset in (None, node.asset)]
+        for stream in read_streams(db, site, asset if site else None):
+            streams[stream.site, stream.node].append(stream)
+    now_ms = round(queries.clock() * 1000)
+    return [_health(node, streams[node.site, node.name], now_ms) for node in nodes]
+
+
+def _health(node: NodeRow, streams: list[Stream], now_ms: int) -> NodeHealth:
+    if not streams:
+        return NodeHealth(node.site, node.name, node.asset, "revoked" if node.revoked else "never heard")
+    last_heard = max(streams, key=lambda stream: stream.heard_ms)
+    speaking = latest_streams(streams).get(node.name, last_heard)
+    latest, health = speaking.latest, last_heard.health
+    return NodeHealth(
+        site=node.site,
+        name=node.name,
+        asset=node.asset,
+        state="revoked" if node.revoked else _state(last_heard, speaking, latest, now_ms),
+        heard=last_heard.heard_ms / 1000,
+        reading=latest and latest.time_ms / 1000,
+        interval=latest and latest.interval_ms / 1000,
+        model=latest and latest.model_id.hex(),
+        made_up=bool(latest and latest.made_up),
+        received=sum(stream.contiguous - stream.missing for stream in streams),
+        waiting=max(0, last_heard.progress.newest - last_heard.contiguous),
+        dropped=sum(stream.dropped for stream in streams),
+        missing=sum(stream.missing for stream in streams),
+        boots=last_heard.progress.boot,
+        uptime=last_heard.progress.uptime_ms / 1000,
+        free_heap=health.get("free_heap"),
+        largest_block=health.get("largest_block") or None,
+        signal_dbm=health.get("signal_dbm") or None,
+        reset_cause=_named(wire_host.RESET_CAUSES, health.get("reset_cause")),
+        sensor_errors=health.get("sensor_errors"),
+        update=_named(wire_host.UPDATE_STATES, health.get("update_state")),
+    )
+
+
+def _state(last_heard: Stream, speaking: Stream, latest: Reading | None, now_ms: int) -> str:
+    flags = last_heard.health.get("flags", 0)
+    holds = {
+        "safe mode": flags & wire.SAFE_MODE,
+        "stale": not (latest and latest.is_fresh(now_ms)),
+        "spool failing": flags & wire.SPOOL_FAILING,
+        "stuck": speaking.trust < 1,
+        "sensor failing": last_heard.health.get("failing_sensors") or speaking.blind,
+    }
+    return next((state for state in holds if holds[state]), "ok")
 
 
 def _named(names: tuple[str, ...], index: int | None) -> str | None:
     return None if index is None else names[index] if index < len(names) else str(index)
 
 
-def _describe(streams: list[Any], now_ms: float) -> tuple[Any, ...]:
-    """The fields of `NodeHealth` from `state` on, for streams in the order that they were last heard."""
-    heard_ms, *_, contiguous, newest, _, _, boot, uptime_ms, flags = streams[-1][:12]
-    heap, signal, cause, errors, failing, update = streams[-1][12:]
-    time_ms, interval_ms, model_id, trust = max(streams, key=lambda stream: stream[1] or 0)[1:5]
-    stale = not time_ms or now_ms - time_ms > STALE_INTERVALS * interval_ms
-    flags = flags or 0
-    applies = (flags & wire.SAFE_MODE, stale, flags & wire.SPOOL_FAILING, failing, trust < 1)
-    state = next((name for name, holds in zip(STATES[2:], applies, strict=True) if holds), "ok")
-    numbered = missing = dropped = 0
-    for stream in streams:
-        numbered, missing, dropped = numbered + stream[5], missing + stream[7], dropped + stream[8]
-    latest = (time_ms / 1000, interval_ms / 1000, model_id.hex()) if time_ms else (None, None, None)
-    counts = numbered - missing, max(0, newest - contiguous), dropped, missing, boot
-    board = uptime_ms / 1000, heap, signal or None, _named(wire_host.RESET_CAUSES, cause), errors
-    return state, heard_ms / 1000, *latest, *counts, *board, _named(wire_host.UPDATE_STATES, update)
-
-
-def list_nodes(queries: Queries, site: str | None = None, asset: str | None = None) -> list[NodeHealth]:
-    """The nodes that an aggregator knows of, by site and name."""
-    site = site or queries.site
-    query = (
-        select(*_NODES["site_id", "name", "asset", "revoked"], *_STREAMS[_REPORTED])
-        .outerjoin(schema.streams, _STREAMS.node_id == _NODES.id)
-        .where(*of_site(schema.nodes, site), *([] if asset is None else [_NODES.asset == asset]))
-        .order_by(_STREAMS.heard_ms)
-    )
-    by_node: dict[tuple[Any, ...], list[Any]] = {}
-    with queries.store.reading() as db:
-        names = {key: row.name for key, row in queries.site_rows(db).items()}
-        for row in db.execute(query).all():
-            if row[0] in names:
-                by_node.setdefault((names[row[0]], *row[1:4]), []).append(row[4:])
-    now_ms, found = queries.clock() * 1000, []
-    for (*identity, revoked), streams in sorted(by_node.items()):
-        state, *facts = ("never heard",) if streams[0][0] is None else _describe(streams, now_ms)
-        found.append(NodeHealth(*identity, "revoked" if revoked else state, *facts))  # type: ignore[call-arg]
-    return found
-
-
 def list_notices(queries: Queries, limit: int | None = 100) -> list[dict[str, Any]]:
     """Gaps, drops and uninterpreted messages, the newest first. `raw` is the signed body in hex, if kept."""
-    notices = schema.notices
-    query = (
-        select(notices)
-        .where(*of_site(notices, queries.site))
-        .order_by(notices.c.time_ms.desc(), notices.c.text)
-    )
     with queries.store.reading() as db:
-        sites = queries.site_rows(db)
-        return [
-            {
-                "site": sites[row.site_id].name,
-                "node": row.node,
-                "time": row.time_ms / 1000,
-                "kind": row.kind,
-                "text": row.text,
-                "raw": row.raw and row.raw.hex(),
-            }
-            for row in db.execute(query.limit(limit))
-        ]
+        notices = read_notices(db, queries.site, limit)
+    return [
+        {
+            "site": site,
+            "node": notice.node,
+            "time": notice.time_ms / 1000,
+            "kind": notice.kind,
+            "text": notice.text,
+            "raw": notice.raw and notice.raw.hex(),
+        }
+        for site, notice in notices
+    ]

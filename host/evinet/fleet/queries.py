@@ -1,66 +1,54 @@
-"""The present, as pages and the API read it: the fleet, one asset, the nodes, the aggregators.
+"""The present, as pages and the API read it: the fleet, one asset, the aggregators.
 
 An asset is diagnosed when it is asked for, from the readings that are fresh at that moment. So it turns
 Unknown on time even if no aggregator is running. Times are Unix seconds.
 """
 
-import json
 import time
-from collections.abc import Callable
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import groupby
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from sqlalchemy import Connection, FromClause, Row, select
+from sqlalchemy import Connection
 
-from evinet.diagnosis import Diagnoses
-from evinet.fleet.rounds import Rounds, fuse
+from evinet.diagnosis import Diagnoses, Trend, with_trends
+from evinet.fleet.judging import Round, Track, judge, voting
+from evinet.fleet.latest import latest_streams
+from evinet.fleet.summaries import AssetSummary, summaries, urgency_order
+from evinet.fleet.trends import trend_from_json
 from evinet.model import Model
-from evinet.store import schema
+from evinet.store import alarms, schema
+from evinet.store.alarms import OpenAlarm
+from evinet.store.assets import Entry, read_assets
+from evinet.store.catalogue import Catalogue
 from evinet.store.database import Store
-from evinet.store.decoding import Reading
-from evinet.store.models import Catalogue
+from evinet.store.nodes import Stream, read_streams
+from evinet.store.sites import SiteRow, read_sites
 
 _DEAD_AFTER_S = 30  # six heartbeats
-_UNKNOWN_RISK = 0.5  # ranks Unknown below the faulty and above the healthy
-_SEVERITIES = (None, "warning", "critical")
-_STREAMS = schema.streams.c
-
-
-@dataclass(frozen=True)
-class AssetSummary:
-    site: str
-    name: str
-    diagnosis: str | None  # None: Unknown
-    answer: list[str]
-    probability: float | None  # of the diagnosis
-    risk: float | None  # the probability of a fault
-    disputed: bool
-    outvoted_fault: bool
-    novel: bool
-    time: float | None  # of the latest dated reading, fresh or not
-    nodes: int  # that have reported and are not revoked
-    fresh_nodes: int
-    distrusted: list[str]
-    alarms: int  # open ones, its nodes' included
-    severity: str | None  # of the worst open alarm on the asset itself
-    since: float | None  # when the oldest of those was raised
 
 
 @dataclass(frozen=True)
 class AssetState:
-    """`diagnoses` has one row. `values` (nodes, features) and `health` are what `diagnosis.reasons` takes."""
+    """One asset in full. `diagnoses` has one row, whose nodes are those of `round`."""
 
     summary: AssetSummary
-    model: Model
+    entry: Entry
     rule: str
-    nodes: list[str]
-    times: list[float]  # of each node's latest reading
-    values: NDArray[np.float64]  # all NaN for a stale node
-    health: list[float]
+    round: Round
+    values: NDArray[np.float64]  # (nodes, features), as they were diagnosed: all NaN for a stale node
     diagnoses: Diagnoses
+
+    @property
+    def model(self) -> Model:
+        return self.diagnoses.model
+
+    @property
+    def nodes(self) -> list[str]:
+        return self.round.nodes
 
 
 @dataclass(frozen=True)
@@ -75,9 +63,13 @@ class SiteStatus:
     counters: dict[str, int]
 
 
-def of_site(table: FromClause, site: str | None) -> list[Any]:
-    """The condition, if any, that keeps a query to one site."""
-    return [] if site is None else [table.c.site_id == schema.id_of(site)]
+class _Facts(NamedTuple):
+    """What the database holds on one asset's present."""
+
+    entry: Entry
+    round: Round
+    trend: Trend | None
+    alarms: Sequence[OpenAlarm]
 
 
 class Queries:
@@ -87,136 +79,100 @@ class Queries:
         self.store, self.site, self.clock = store, site, clock
         self.catalogue = Catalogue()
 
-    def site_rows(self, db: Connection) -> dict[int, Row[Any]]:
-        rows = db.execute(select(schema.sites).order_by(schema.sites.c.name))
-        return {row.id: row for row in rows if self.site in (None, row.name)}
+    def covers(self, site: str) -> bool:
+        return self.site in (None, site)
+
+    def site_rows(self, db: Connection) -> dict[int, SiteRow]:
+        return read_sites(db, self.site)
 
     def sites(self) -> list[SiteStatus]:
         found = []
         with self.store.reading() as db:
             rows = self.site_rows(db).values()
         for row in rows:
-            status = json.loads(row.status or "{}")
-            heartbeat, problems = row.heartbeat_ms and row.heartbeat_ms / 1000, status.get("problems", {})
-            if not heartbeat or self.clock() - heartbeat > _DEAD_AFTER_S:
+            heartbeat = row.heartbeat_ms / 1000 if row.heartbeat_ms else None
+            problems = row.status.get("problems", {})
+            if not heartbeat or abs(self.clock() - heartbeat) > _DEAD_AFTER_S:
                 problems = {"aggregator": "no aggregator is writing this site"}
-            counters = status.get("counters", {})
+            counters = row.status.get("counters", {})
             found.append(SiteStatus(row.name, row.rule, heartbeat, not problems, problems, counters))
         return found
 
-    def model(self, site: str) -> Model | None:
-        """The model that the site was last served with."""
+    def site_models(self) -> dict[str, Model]:
+        """By site, the model of its assets that have none of their own."""
         with self.store.reading() as db:
             self.catalogue.refresh(db)
-            row = self.site_rows(db).get(schema.id_of(site))
-        return self.catalogue.models.get(row.model_id) if row else None
+            return {row.name: self.catalogue[row.model_id] for row in self.site_rows(db).values()}
+
+    def entries(self, site: str | None = None, asset: str | None = None) -> list[Entry]:
+        """The register, with the retired and merged assets. An `asset`, given by its id, needs its site."""
+        with self.store.reading() as db:
+            self.catalogue.refresh(db)
+            return read_assets(db, site or self.site, asset) if not site or self.covers(site) else []
+
+    def model_of(self, entry: Entry) -> Model:
+        return self.catalogue[entry.asset.model_id or b""]
 
     def fleet(self) -> list[AssetSummary]:
-        """Every asset, the most urgent first: by the severity of its open alarms, then by risk."""
+        """Every asset in service, the most urgent first."""
+        found: list[AssetSummary] = []
+        for facts, _, diagnoses, _ in self._judge(self.site, None):
+            found += _summaries(facts, diagnoses)
+        return sorted(found, key=urgency_order)
 
-        def urgency(asset: AssetSummary) -> tuple[int, float, str, str]:
-            risk = _UNKNOWN_RISK if asset.risk is None else asset.risk
-            return -_SEVERITIES.index(asset.severity), -risk, asset.site, asset.name
-
-        return sorted(
-            (summary for group in self._judge(self.site, None) for summary in group[0]), key=urgency
-        )
-
-    def asset(self, site: str, name: str) -> AssetState | None:
+    def asset(self, site: str, asset_id: str) -> AssetState | None:
         """One asset in full, or None if there is no such asset."""
-        for (summary,), rounds, fused, model, rule in self._judge(site, name):
-            times = [reading.time_ms / 1000 for reading in rounds.readings]
-            values = fused.values[0, : len(times)]
+        for (own,), rule, diagnoses, values in self._judge(site, asset_id) if self.covers(site) else ():
+            (summary,) = _summaries([own], diagnoses)
             return AssetState(
-                summary, model, rule, rounds.nodes[0], times, values, rounds.health[0], fused.diagnoses
+                summary, own.entry, rule, own.round, values[0, : len(own.round.readings)], diagnoses
             )
         return None
 
-    def _judge(self, site: str | None, asset: str | None) -> list[tuple[Any, ...]]:
+    def _judge(
+        self, site: str | None, asset: str | None
+    ) -> Iterator[tuple[list[_Facts], str, Diagnoses, NDArray[np.float64]]]:
         """Diagnose the chosen assets, in one call for each model and rule in use."""
-        assets, alarms = schema.assets, schema.alarms
-        chosen = select(assets).where(*of_site(assets, site))
-        open_alarms = select(*alarms.c["asset_id", "subject", "severity", "raised_ms"]).where(
-            alarms.c.cleared_ms.is_(None)
-        )
-        if asset is not None:
-            asset_id = schema.id_of(site, "asset", asset)
-            chosen = chosen.where(assets.c.id == asset_id)
-            open_alarms = open_alarms.where(alarms.c.asset_id == asset_id)
         with self.store.reading() as db:
             self.catalogue.refresh(db)
-            sites = self.site_rows(db)
-            rows = [row for row in db.execute(chosen).all() if row[1] in sites]
-            latest, trust = _latest_readings(db, site, asset) if rows else ({}, {})
-            alarmed: dict[int, list[Row[Any]]] = {}
-            for alarm in db.execute(open_alarms).all():
-                alarmed.setdefault(alarm[0], []).append(alarm)
+            rules = {row.name: row.rule or "micer" for row in self.site_rows(db).values()}
+            facts = self._read_facts(db, site, asset)
+        groups = defaultdict(list)
+        for own in facts:
+            groups[self.model_of(own.entry), rules[own.entry.site]].append(own)
+        for (model, rule), group in groups.items():
+            judged = judge([own.round for own in group], model, rule)
+            yield group, rule, with_trends(judged.diagnoses, [own.trend for own in group]), judged.values
 
-        now_ms, groups = round(self.clock() * 1000), []
-        judges = {key: (row.model_id, row.rule) for key, row in sites.items()}
-        names = {key: row.name for key, row in sites.items()}
-        for (model_id, rule), group in groupby(
-            sorted(rows, key=lambda r: judges[r[1]]), lambda r: judges[r[1]]
-        ):
-            members, rounds, decoder = list(group), Rounds(), self.catalogue.decoder(model_id)
-            for _, site_id, name in members:
-                key = site_id, name
-                rounds.add_state(name, now_ms, latest.get(key, {}), trust.get(key, {}).__getitem__)
-            fused = fuse(rounds, decoder, rule)
-            summaries = [
-                AssetSummary(names[site_id], name, *(facts + _alarm_facts(alarmed.get(asset_id, []))))
-                for (asset_id, site_id, name), facts in zip(
-                    members, _facts(rounds, fused.diagnoses), strict=True
+    def _read_facts(self, db: Connection, site: str | None, asset: str | None) -> list[_Facts]:
+        now_ms = round(self.clock() * 1000)
+        speaking = _speaking_streams(read_streams(db, site, asset))
+        trends, open_alarms = alarms.read_trends(db, site), alarms.open_alarms(db, site, asset)
+        facts = []
+        for entry in read_assets(db, site, asset):
+            if entry.in_service or asset:
+                row_id = entry.row_id
+                streams = speaking.get(row_id, {})
+                latest = {label: stream.latest for label, stream in streams.items() if stream.latest}
+                tracks = {label: Track(stream.trust, stream.blind) for label, stream in streams.items()}
+                now = Round(entry.asset, now_ms, voting(latest, has_imports=False), tracks)
+                facts.append(
+                    _Facts(entry, now, trend_from_json(trends.get(row_id)), open_alarms.get(row_id, ()))
                 )
-            ]
-            groups.append((summaries, rounds, fused, decoder.model, rule))
-        return groups
+        return facts
 
 
-def _latest_readings(
-    db: Connection, site: str | None, asset: str | None
-) -> tuple[dict[tuple[int, str], dict[str, Reading]], dict[tuple[int, str], dict[str, float]]]:
-    """By site and asset, each node's latest reading and its trust. A node counts where it last reported."""
-    columns = _STREAMS["site_id", "asset", "trust", "time_ms", "interval_ms", "model_id", "record"]
-    query = (
-        select(_STREAMS.node_id, *columns, schema.nodes.c.name)
-        .join(schema.nodes, schema.nodes.c.id == _STREAMS.node_id)
-        .where(_STREAMS.asset.is_not(None), *of_site(schema.streams, site))
-        .order_by(_STREAMS.time_ms)
-    )
-    if asset is not None:
-        there = schema.streams.alias()
-        query = query.where(
-            _STREAMS.node_id.in_(select(there.c.node_id).where(there.c.asset == asset, *of_site(there, site)))
-        )
-    latest: dict[tuple[int, str], dict[str, Reading]] = {}
-    trusts: dict[tuple[int, str], dict[str, float]] = {}
-    for _, site_id, name, trust, *reading in {row[0]: row for row in db.execute(query).all()}.values():
-        latest.setdefault((site_id, name), {})[reading[-1]] = Reading(*reading)
-        trusts.setdefault((site_id, name), {})[reading[-1]] = trust
-    return latest, trusts
+def _summaries(facts: Sequence[_Facts], diagnoses: Diagnoses) -> Iterator[AssetSummary]:
+    return summaries(diagnoses, ((own.entry, own.round, own.alarms) for own in facts))
 
 
-def _facts(rounds: Rounds, found: Diagnoses) -> list[tuple[Any, ...]]:
-    """For each round, the fields of `AssetSummary` from `diagnosis` to `distrusted`."""
-    best, answer, risk = found.diagnosis.tolist(), found.answer.tolist(), found.risk.tolist()
-    chance = found.probability[np.arange(len(best)), found.diagnosis].tolist()
-    flags = np.column_stack([found.disputed, found.outvoted_fault, found.novel]).tolist()
-    fresh, distrusted = (found.node_diagnosis >= 0).sum(axis=1).tolist(), found.distrusted.tolist()
-    facts = []
-    for row, (names, sources) in enumerate(zip(rounds.nodes, rounds.sources, strict=True)):
-        classes = [name for name, held in zip(found.classes, answer[row], strict=True) if held]
-        verdict = (found.classes[best[row]], classes, chance[row], risk[row])
-        last = max([rounds.readings[place].time_ms for place in sources], default=0) / 1000 or None
-        doubted = [name for name, flag in zip(names, distrusted[row], strict=False) if flag]
-        known = verdict if best[row] >= 0 else (None, classes, None, None)
-        facts.append((*known, *flags[row], last, len(names), fresh[row], doubted))
-    return facts
-
-
-def _alarm_facts(alarms: list[Row[Any]]) -> tuple[int, str | None, float | None]:
-    own = [alarm for alarm in alarms if alarm.subject == "asset"]
-    if not own:
-        return len(alarms), None, None
-    worst = max((alarm.severity for alarm in own), key=_SEVERITIES.index)
-    return len(alarms), worst, min(alarm.raised_ms for alarm in own) / 1000
+def _speaking_streams(streams: Sequence[Stream]) -> dict[int, dict[str, Stream]]:
+    """By asset and node. A node counts where it last reported."""
+    by_node = defaultdict(list)
+    for stream in streams:
+        by_node[stream.site, stream.node].append(stream)
+    by_asset: dict[int, dict[str, Stream]] = defaultdict(dict)
+    for own in by_node.values():
+        for label, stream in latest_streams(own).items():
+            by_asset[schema.id_of(stream.site, "asset", stream.asset)][label] = stream
+    return by_asset

@@ -16,7 +16,7 @@ from amqtt.contexts import Action
 from amqtt.session import Session
 
 from evinet.errors import EvinetError
-from evinet.mqtt.client import Endpoint, is_loopback, listen
+from evinet.mqtt.address import Endpoint, is_loopback, listen
 from evinet.site.access import Gate
 from evinet.site.folder import Site
 

@@ -24,7 +24,8 @@ def logins(site: Site) -> Iterator[Login]:
     """The aggregator's login, each named client's, and that of each node that is not revoked."""
     everything = (site_topic(site.name, "#"),)
     yield Login(site.host_credentials, everything, everything)
-    results = (site_topic(site.name, "+", "diagnosis"), site_topic(site.name, "+", "alarm"))
+    results: tuple[str, ...] = (site_topic(site.name, "+", "diagnosis"), site_topic(site.name, "+", "alarm"))
+    results += (site_topic(site.name, "+", "+", "masses"),)
     for credentials in site.clients().values():
         yield Login(credentials, results, ())
     for node in site.nodes():

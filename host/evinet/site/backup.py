@@ -13,52 +13,26 @@ import zlib
 from contextlib import closing
 from pathlib import Path
 
-from sqlalchemy import select, update
-
 from evinet.errors import EvinetError
 from evinet.files import replacing
 from evinet.site.folder import LOGINS_FOLDER, READINGS_FILE, REGISTRY_FILE, SECRET_FILE, Site
-from evinet.store import schema
 from evinet.store.database import Store
+from evinet.store.sites import copy_site, update_site
 
 FORMAT = 1
 _MANIFEST = "evinet-backup.json"
 _LOGIN = re.compile(rf"{LOGINS_FOLDER}/\w[\w.-]*\.json")
 
 
-def copy_site(name: str, source: Store, target: Store) -> None:
-    """Copy one site's rows, as of one moment and in one transaction."""
-    site_id = schema.id_of(name)
-    with source.reading() as old, target.writing() as new:
-        if new.scalar(select(schema.sites.c.id).where(schema.sites.c.id == site_id)) is not None:
-            raise EvinetError(f"{target.name} already holds site {name}; restore into another database")
-        assets = select(schema.assets.c.id).where(schema.assets.c.site_id == site_id)
-        for table in schema.metadata.sorted_tables:
-            query = select(table).execution_options(yield_per=5000)
-            if table in (schema.readings, schema.arrivals):
-                query = query.where(table.c.asset_id.in_(assets))
-            elif table is not schema.models:
-                query = query.where(table.c["id" if table is schema.sites else "site_id"] == site_id)
-            into = schema.readings if table is schema.arrivals else table
-            for rows in old.execute(query).partitions():
-                target.insert(
-                    new, into, list(map(tuple, rows)), "ignore" if table is schema.models else "fail"
-                )
-
-
 def back_up(site: Site, path: Path) -> None:
     """Write the backup, readable by its owner only. The aggregator may go on running."""
-    if path.is_dir():
-        raise EvinetError(f"{path} is a folder; name the file to write, such as {path / 'backup.zip'}")
-    if path.exists() and not _is_backup(path):
-        raise EvinetError(f"{path} exists and is not a backup; choose another name")
     with replacing(path, private=True) as scratch, tempfile.TemporaryDirectory(dir=scratch.parent) as work:
         folder = Path(work)
         # The readings first: the registry, copied after them, then knows every node and model that they name.
-        if site.database[0]:
-            with Store.open(site) as store:
+        if site.database.id:
+            with site.open_store() as store:
                 _snapshot(site.name, store, folder / READINGS_FILE)
-        site.copy_registry(folder / REGISTRY_FILE)
+        site.registry.copy_to(folder / REGISTRY_FILE)
         with zipfile.ZipFile(
             scratch, "w", zipfile.ZIP_DEFLATED, compresslevel=1, strict_timestamps=False
         ) as archive:
@@ -72,13 +46,6 @@ def back_up(site: Site, path: Path) -> None:
                 for file in logins.iterdir():
                     if _LOGIN.fullmatch(name := f"{LOGINS_FOLDER}/{file.name}"):
                         archive.write(file, name)
-
-
-def _is_backup(path: Path) -> bool:
-    if not zipfile.is_zipfile(path):
-        return path.stat().st_size == 0
-    with zipfile.ZipFile(path) as archive:
-        return _MANIFEST in archive.namelist()
 
 
 def _snapshot(name: str, store: Store, file: Path) -> None:
@@ -103,11 +70,11 @@ def restore(path: Path, folder: Path, database: str | None = None) -> str:
             readings = new / READINGS_FILE
             if readings.exists():
                 with Store.at(readings) as store:
-                    store.enrol(site, site.database[0])
+                    site.enrol_in(store, site.database.id)
                     # The original may live on, and its aggregators must not take the copy for their own.
                     database_id = secrets.token_hex(8)
                     with store.writing() as db:
-                        db.execute(update(schema.sites).values(database_id=database_id))
+                        update_site(db, site.name, database_id=database_id)
                     if database:
                         with Store.at(database) as target:
                             copy_site(site.name, store, target)

@@ -2,7 +2,7 @@
 
     secret        32 random bytes in hex. Every key and password derives from it, and none is stored
     site.db       the name, the nodes, the named clients, the models and the update counter
-    readings.db   the readings, unless they go to PostgreSQL
+    readings.db   the assets, readings and alarms, unless they go to PostgreSQL
     logins/       who may use the dashboard, once anyone has been named
 
 Several processes may use one site at once: `flash` and `nodes` work beside a running `serve`.
@@ -11,34 +11,30 @@ Several processes may use one site at once: `flash` and `nodes` work beside a ru
 import hmac
 import os
 import secrets
-import sqlite3
-import threading
 import time
 from collections import Counter
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
+from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple, Self
+from typing import TYPE_CHECKING, Literal, Self
 
 from evinet.errors import EvinetError
 from evinet.files import write_file
-from evinet.site.names import check_name
+from evinet.site.names import check_asset_name, check_name, match_asset, new_asset_id
+from evinet.store.models import BUILT_IN, reference_to
+from evinet.store.registry import DatabaseLink, ProvisionedAsset, ProvisionedNode, Registry
 
+# Every command imports this module, so numpy and SQLAlchemy wait until a method needs them.
 if TYPE_CHECKING:
     from evinet.model import Model
+    from evinet.store.database import Store
+
+__all__ = ["DEFAULT_PATH", "Credentials", "ProvisionedNode", "Site"]
 
 DEFAULT_PATH = Path("evinet-site")
 SECRET_FILE, REGISTRY_FILE, READINGS_FILE = "secret", "site.db", "readings.db"
 LOGINS_FOLDER = "logins"
-FORMAT = 1
-
-_TABLES = (
-    "site (name, revision, update_counter, database_id, database_url)",
-    "nodes (name PRIMARY KEY, assets, generation, revoked)",
-    "clients (name PRIMARY KEY, generation, revoked)",
-    "models (place INTEGER PRIMARY KEY, id UNIQUE, json)",
-)
 
 
 @dataclass(frozen=True)
@@ -50,31 +46,12 @@ class Credentials:
     key: bytes = field(default=b"", repr=False)
 
 
-class ProvisionedNode(NamedTuple):
-    """A provisioned node. `assets` lists every asset it has served, the present one last."""
-
-    name: str
-    assets: tuple[str, ...]
-    generation: int
-    revoked: bool
-
-    @property
-    def asset(self) -> str:
-        return self.assets[-1]
-
-
 class Site:
     """One installation's identity. Get one from `Site.open`."""
 
     def __init__(self, path: Path) -> None:
         self.path = path
-        self._lock = threading.RLock()
-        # Made here, so that it is private from its first byte.
-        if not (path / REGISTRY_FILE).exists():
-            (path / REGISTRY_FILE).touch(0o600)
-        self._db = sqlite3.connect(
-            path / REGISTRY_FILE, timeout=30, isolation_level=None, check_same_thread=False
-        )
+        self.registry = Registry(path / REGISTRY_FILE)
         self.name = ""
         self._secret = b""
 
@@ -98,10 +75,10 @@ class Site:
             if (path / SECRET_FILE).exists():
                 raise EvinetError(f"{path / REGISTRY_FILE} is missing; restore the site from a backup")
             if not create:
-                raise EvinetError(f"{path} is not a site; `evinet serve` or `evinet flash` makes one")
+                raise EvinetError(f"{path} is not a site; `evinet import`, `serve` or `flash` makes one")
             path.mkdir(0o700, parents=True, exist_ok=True)
         site = cls(path)
-        if not site._query("PRAGMA user_version")[0][0]:
+        if not site.registry.format:
             site._create(name or _default_name(path), secret or secrets.token_bytes(32))
         site._load()
         if name not in (None, site.name):
@@ -109,75 +86,59 @@ class Site:
         return site
 
     def _create(self, name: str, secret: bytes) -> None:
-        with self._changing():
-            if self._query("PRAGMA user_version")[0][0]:
+        with self.registry.changing():
+            if self.registry.format:
                 return  # another process was quicker
             if (self.path / READINGS_FILE).exists():
                 raise EvinetError(f"{self.path / REGISTRY_FILE} is empty; restore the site from a backup")
             if not (self.path / SECRET_FILE).exists():
                 write_file(self.path / SECRET_FILE, secret.hex() + "\n", private=True)
-            for table in _TABLES:
-                self._query(f"CREATE TABLE {table}")
-            self._query("INSERT INTO site VALUES (?, 0, 0, NULL, NULL)", name)
-            self._query(f"PRAGMA user_version = {FORMAT}")
+            self.registry.create(name)
 
     def _load(self) -> None:
-        if (version := self._query("PRAGMA user_version")[0][0]) != FORMAT:
-            raise EvinetError(f"the site in {self.path} has format {version}; this evinet reads {FORMAT}")
-        self.name = self._query("SELECT name FROM site")[0][0]
+        self.registry.upgrade()
+        self.name = self.registry.site_name
         with suppress(ValueError, FileNotFoundError):
             self._secret = bytes.fromhex((self.path / SECRET_FILE).read_text(encoding="utf-8-sig"))
         if len(self._secret) != 32:
             raise EvinetError(f"{self.path / SECRET_FILE} is missing or damaged; restore it from a backup")
 
     def close(self) -> None:
-        self._db.close()
-
-    def copy_registry(self, target: Path) -> None:
-        """Write a consistent copy of site.db, whoever else is using it."""
-        self._query("VACUUM INTO ?", str(target))
-
-    def _query(self, sql: str, *parameters: object) -> list[Any]:
-        try:
-            with self._lock:
-                return self._db.execute(sql, parameters).fetchall()
-        except sqlite3.Error as error:
-            raise EvinetError(f"{self.path / REGISTRY_FILE}: {error}") from None
-
-    @contextmanager
-    def _changing(self) -> Iterator[None]:
-        with self._lock, self._db:
-            self._query("BEGIN IMMEDIATE")
-            yield
-            self._query("UPDATE site SET revision = revision + 1")
-            self._query("COMMIT")
+        self.registry.close()
 
     @property
     def revision(self) -> int:
         """Rises with every change, by any process, so that readers know when to look again."""
-        return self._query("SELECT revision FROM site")[0][0]
+        return self.registry.revision
 
     def derive(self, *purpose: object) -> bytes:
         """Return 32 secret bytes that belong to this site and this purpose alone."""
         return hmac.digest(self._secret, "\0".join(map(str, purpose)).encode(), "sha256")
 
-    def provision(self, node: str, asset: str) -> Credentials:
-        """Admit `node` for `asset`. Repeating it gives the same key, unless the node was revoked since."""
-        return self.provision_all({node: asset})[node]
+    # Nodes and clients
+
+    def provision(self, node: str, asset: str, model: "Model | None" = None, name: str = "") -> Credentials:
+        """Admit `node` for the asset with this id. Repeating it gives the same key, unless it was revoked.
+
+        A `model` becomes that asset's own. `name` is the display name of an asset that is new.
+        """
+        credentials = self.provision_all({node: asset})[node]
+        if model or name not in ("", asset):
+            self.describe_asset(asset, model, name)
+        return credentials
 
     def provision_all(self, assets: Mapping[str, str]) -> dict[str, Credentials]:
-        """Provision many nodes in one write. `assets` maps each node to its asset."""
+        """Provision many nodes in one write. `assets` maps each node to the id of its asset."""
         from evinet.diagnosis import MAX_NODES
 
         granted = {}
-        with self._changing():
+        with self.registry.changing():
             for name, asset in assets.items():
                 check_name("node", name)
                 check_name("asset", asset)
                 old = self.node(name) or ProvisionedNode(name, (), 0, False)
                 served = (*(other for other in old.assets if other != asset), asset)
-                row = (name, "/".join(served), old.generation)
-                self._query("REPLACE INTO nodes VALUES (?, ?, ?, 0)", *row)
+                self.registry.put_node(old._replace(assets=served, revoked=False))
                 granted[name] = self.credentials(old)
             served_by = Counter(a for node in self.nodes() if not node.revoked for a in node.assets)
             for asset, count in served_by.most_common(1):
@@ -191,22 +152,17 @@ class Site:
         """End a node's key and password. Provisioning it again gives it new ones."""
         self._revoke("nodes", node)
 
-    def _revoke(self, table: str, name: str) -> None:
-        with self._changing():
-            if not self._query(f"SELECT 1 FROM {table} WHERE name = ?", name):
-                raise EvinetError(f"site {self.name} has no {table[:-1]} named {name!r}")
-            self._query(f"UPDATE {table} SET generation = generation + 1, revoked = 1 WHERE name = ?", name)
+    def _revoke(self, table: Literal["nodes", "clients"], name: str) -> None:
+        with self.registry.changing():
+            if not self.registry.revoke(table, name):
+                raise EvinetError(f"site {self.name} has no {table.removesuffix('s')} named {name!r}")
 
     def node(self, name: str) -> ProvisionedNode | None:
-        return next(self._nodes("WHERE name = ?", name), None)
+        return next(iter(self.registry.nodes(name)), None) if name else None
 
     def nodes(self) -> list[ProvisionedNode]:
         """Every node that was ever provisioned, by name, the revoked included."""
-        return list(self._nodes("ORDER BY name"))
-
-    def _nodes(self, clause: str, *parameters: str) -> Iterator[ProvisionedNode]:
-        for name, assets, generation, revoked in self._query(f"SELECT * FROM nodes {clause}", *parameters):
-            yield ProvisionedNode(name, tuple(assets.split("/")), generation, bool(revoked))
+        return self.registry.nodes()
 
     def credentials(self, node: ProvisionedNode) -> Credentials:
         """The key and the login of a node's present generation."""
@@ -220,10 +176,10 @@ class Site:
         return Credentials(f"@{self.name}", self.derive("host password")[:16].hex())
 
     def add_client(self, name: str) -> Credentials:
-        """Admit a named client, which may read the published diagnoses and alarms, and nothing else."""
+        """Admit a named client, which may read the published JSON, and nothing else."""
         check_name("client", name)
-        with self._changing():
-            self._query("INSERT INTO clients VALUES (?, 0, 0) ON CONFLICT DO UPDATE SET revoked = 0", name)
+        with self.registry.changing():
+            self.registry.admit_client(name)
         return self.clients()[name]
 
     def revoke_client(self, name: str) -> None:
@@ -231,47 +187,115 @@ class Site:
 
     def clients(self) -> dict[str, Credentials]:
         """The named clients that are admitted now."""
-        rows = self._query("SELECT name, generation FROM clients WHERE NOT revoked ORDER BY name")
         return {
             name: Credentials(f"{name}@client@{self.name}", self.derive("client", name, age)[:16].hex())
-            for name, age in rows
+            for name, age in self.registry.client_generations().items()
         }
-
-    def add_model(self, model: "Model") -> None:
-        """Keep a model that nodes are given, so that their readings can always be interpreted."""
-        if self.model_ids()[-1:] != [model.id]:
-            with self._changing():
-                self._query("REPLACE INTO models VALUES (NULL, ?, ?)", model.id, model.to_json())
-
-    def model_ids(self) -> list[bytes]:
-        """The one added last comes last."""
-        return [row[0] for row in self._query("SELECT id FROM models ORDER BY place")]
-
-    def model(self, model_id: bytes) -> "Model | None":
-        from evinet.model import Model
-
-        rows = self._query("SELECT json FROM models WHERE id = ?", model_id)
-        return Model.from_json(rows[0][0], f"model {model_id.hex()} of site {self.name}") if rows else None
-
-    def latest_model(self) -> "Model | None":
-        """The model that was last served or given to a node, which is the default for both."""
-        return next(map(self.model, self.model_ids()[::-1]), None)
 
     def next_update_counter(self) -> int:
         """A number above every earlier one. It follows the clock, so restoring a backup cannot lower it."""
-        with self._changing():
-            self._query("UPDATE site SET update_counter = max(update_counter + 1, ?)", int(time.time()))
-            return self._query("SELECT update_counter FROM site")[0][0]
+        with self.registry.changing():
+            return self.registry.raise_update_counter(at_least=int(time.time()))
+
+    # Assets and models
+
+    def provisioned_assets(self) -> dict[str, ProvisionedAsset]:
+        """By id, each asset that a node has served or that has a model of its own."""
+        served = {id: ProvisionedAsset(id, id, None) for node in self.nodes() for id in node.assets}
+        return served | self.registry.assets()
+
+    def asset_id(self, name: str) -> str:
+        """The id of the asset that has this id or display name, or else a free id for a new asset."""
+        from evinet.store.assets import read_assets
+
+        name = check_asset_name(name)
+        names = {asset.id: asset.name for asset in self.provisioned_assets().values()}
+        if self.database.id:
+            with self.open_store() as store, store.reading() as db:
+                names |= {each.asset.id: each.asset.display_name for each in read_assets(db, self.name)}
+        return match_asset(name, names) or new_asset_id(name, names)
+
+    def describe_asset(self, asset_id: str, model: "Model | None" = None, name: str = "") -> None:
+        """Give an asset a model of its own or, if it is new, a display name."""
+        if model:
+            self.add_model(model)
+        with self.registry.changing():
+            known = self.registry.assets().get(asset_id) or ProvisionedAsset(asset_id, name or asset_id, None)
+            self.registry.put_asset(known._replace(model_id=reference_to(model)) if model else known)
+
+    def asset_model(self, asset_id: str) -> "Model":
+        """The asset's own model, or else the site's."""
+        own = self.registry.assets().get(asset_id)
+        return (own and own.model_id is not None and self.model(own.model_id)) or self.default_model()
+
+    def default_model(self) -> "Model":
+        """The model of the assets that have none of their own: the one last served, at first the built-in."""
+        model = self.model(self.registry.site_model_id)
+        assert model
+        return model
+
+    def set_default_model(self, model: "Model") -> None:
+        self.add_model(model)
+        if self.registry.site_model_id != reference_to(model):
+            with self.registry.changing():
+                self.registry.set_site_model(reference_to(model))
+
+    def add_model(self, model: "Model") -> None:
+        """Keep a model that nodes are given, so that their readings can always be interpreted."""
+        if model.id not in self.model_ids():
+            with self.registry.changing():
+                self.registry.put_model(model.id, model.to_json())
+
+    def model_ids(self) -> list[bytes]:
+        return self.registry.model_ids()
+
+    def model(self, model_id: bytes) -> "Model | None":
+        from evinet.model import Model, load_model
+
+        if model_id == BUILT_IN:
+            return load_model()
+        text = self.registry.model_json(model_id)
+        return Model.from_json(text, f"model {model_id.hex()} of site {self.name}") if text else None
+
+    # The database
 
     @property
-    def database(self) -> tuple[str | None, str | None]:
-        """The id of the database that holds this site's readings, and its URL unless it is `readings.db`."""
-        return self._query("SELECT database_id, database_url FROM site")[0]
+    def database(self) -> DatabaseLink:
+        return self.registry.database
 
     def bind_database(self, database_id: str | None, url: str | None) -> None:
-        if self.database != (database_id, url):
-            with self._changing():
-                self._query("UPDATE site SET database_id = ?, database_url = ?", database_id, url)
+        if self.database != (link := DatabaseLink(database_id, url)):
+            with self.registry.changing():
+                self.registry.set_database(link)
+
+    def enrol_in(self, store: "Store", expected_id: str | None) -> str:
+        """Give the site its row in a database, and return the id that ties the two together."""
+        from evinet.store.sites import enrol
+
+        return enrol(store, self.name, self.derive("database owner")[:8].hex(), expected_id)
+
+    def open_store(self, url: str | None = None, *, adopt: bool = False) -> "Store":
+        """Open the site's database: the one it used last, at first `readings.db` or the PostgreSQL `url`.
+
+        Any other database is refused, for it would acknowledge readings that the right one never gets.
+        `adopt` makes `url`, or `readings.db`, the site's database from now on, whatever it holds.
+        """
+        from evinet.store.database import Store
+
+        bound = DatabaseLink(None, None) if adopt else self.database
+        url = url or bound.url
+        file = self.path / READINGS_FILE
+        if not url and not file.exists():
+            if bound.id:
+                raise EvinetError(f"{file} is missing; restore a backup, or start anew with --adopt-database")
+            file.touch(0o600)
+        store = Store.at(url or file)
+        try:
+            self.bind_database(self.enrol_in(store, bound.id), url)
+        except BaseException:
+            store.close()
+            raise
+        return store
 
 
 def _default_name(path: Path) -> str:

@@ -1,10 +1,9 @@
 """The database: opening it, keeping its schema current, and letting one aggregator write each site."""
 
 import os
-import secrets
 import sqlite3
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import Any, Self
@@ -13,7 +12,6 @@ from sqlalchemy import (
     URL,
     Connection,
     StaticPool,
-    Table,
     create_engine,
     event,
     func,
@@ -22,12 +20,10 @@ from sqlalchemy import (
     select,
     text,
 )
-from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.exc import ArgumentError, DBAPIError
 
 from evinet.errors import EvinetError
-from evinet.site.folder import READINGS_FILE, Site
-from evinet.store import schema
+from evinet.store import channel_columns, schema
 
 # Both ends notice a dead peer within half a minute: the aggregator to say so, the server to free the site.
 _POSTGRESQL_SETTINGS = {
@@ -61,7 +57,6 @@ class Store:
         self.is_postgresql = isinstance(location, str)
         self.lasts = location is not None
         self._turn: AbstractContextManager[Any] = nullcontext() if location else threading.RLock()
-        self._statements: dict[tuple[object, ...], str] = {}
         self._writers: dict[str, Writer] = {}
         if isinstance(location, str):
             url = _postgresql_url(location)
@@ -82,7 +77,7 @@ class Store:
         db.executescript(
             "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA cache_size = -32000;"
             "PRAGMA wal_autocheckpoint = 10000; PRAGMA journal_size_limit = 64000000;"
-            "PRAGMA secure_delete = FAST"  # some builds would write zeros over each page of `arrivals`
+            "PRAGMA secure_delete = FAST"  # some builds would write zeros over each freed page of the journal
         )
         return db
 
@@ -103,54 +98,12 @@ class Store:
             raise
         return store
 
-    @classmethod
-    def open(cls, site: Site, url: str | None = None, *, adopt: bool = False) -> Self:
-        """Open the site's database: the one it used last, at first `readings.db` or the PostgreSQL `url`.
-
-        Any other database is refused, for it would acknowledge readings that the right one never gets.
-        `adopt` makes `url`, or `readings.db`, the site's database from now on, whatever it holds.
-        """
-        bound_id, bound_url = (None, None) if adopt else site.database
-        url = url or bound_url
-        file = site.path / READINGS_FILE
-        if not url and not file.exists():
-            if bound_id:
-                raise EvinetError(f"{file} is missing; restore a backup, or start anew with --adopt-database")
-            file.touch(0o600)
-        store = cls.at(url or file)
-        try:
-            site.bind_database(store.enrol(site, bound_id), url)
-        except BaseException:
-            store.close()
-            raise
-        return store
-
-    def enrol(self, site: Site, expected_id: str | None = None) -> str:
-        """Give the site its row here, and return the id that ties it to this database."""
-        owner, site_id = site.derive("database owner")[:8].hex(), schema.id_of(site.name)
-        query = select(schema.sites.c.owner, schema.sites.c.database_id).where(schema.sites.c.id == site_id)
-        with self.reading() as db:
-            row = db.execute(query).first()
-        if row is None and expected_id is None:
-            with self.writing() as db:
-                new = (site_id, site.name, owner, secrets.token_hex(8), None, None, None, None)
-                self.insert(db, schema.sites, [new], on_conflict="ignore")
-                row = db.execute(query).one()
-        if row and row.owner != owner:
-            raise EvinetError(f"{self.name} already holds another site that is named {site.name}")
-        if row is None or expected_id not in (None, row.database_id):
-            raise EvinetError(
-                f"{self.name} is not the database of site {site.name}, so nothing would be acknowledged;"
-                " name the right one, or move the site here for good with --adopt-database"
-            )
-        return row.database_id
-
     def _migrate(self) -> None:
         with self.reading() as db:
             tables = inspect(db).get_table_names()
             found = db.scalar(text("SELECT * FROM alembic_version")) if "alembic_version" in tables else None
-        if found == schema.REVISION:
-            return
+            if found == schema.REVISION and channel_columns.are_current(db):
+                return
         from evinet.store import migrations
 
         if found and found not in migrations.revisions():
@@ -161,6 +114,7 @@ class Store:
             if self.is_postgresql:
                 db.execute(select(func.pg_advisory_xact_lock(schema.id_of("", "migration"))))
             migrations.upgrade(db)
+            channel_columns.bring_up_to_date(db)
 
     def close(self) -> None:
         for writer in list(self._writers.values()):
@@ -199,28 +153,6 @@ class Store:
             if not self.is_postgresql:
                 db.exec_driver_sql("BEGIN IMMEDIATE")
             yield db
-
-    def insert(
-        self, db: Connection, table: Table, rows: Sequence[tuple[Any, ...]], on_conflict: str = "fail"
-    ) -> None:
-        """Insert tuples in the table's column order. A known key may "fail", be "ignore"d or "replace"d.
-
-        The statement is compiled once and the rows go straight to the driver, which is five times faster
-        than binding each by name.
-        """
-        if not rows:
-            return
-        if (table, on_conflict) not in self._statements:
-            statement = (postgresql if self.is_postgresql else sqlite).insert(table)
-            if on_conflict == "ignore":
-                statement = statement.on_conflict_do_nothing()
-            elif on_conflict == "replace":
-                # A row never changes its site, and setting that again would rewrite the index on it.
-                changing = [c.name for c in table.c if not c.primary_key and c.name != "site_id"]
-                others = {name: statement.excluded[name] for name in changing}
-                statement = statement.on_conflict_do_update(index_elements=table.primary_key, set_=others)
-            self._statements[table, on_conflict] = str(statement.compile(self.engine))
-        db.exec_driver_sql(self._statements[table, on_conflict], list(rows))
 
     def copy_file(self, target: Path) -> None:
         """Write a consistent copy of a SQLite database, while others go on writing."""

@@ -1,23 +1,16 @@
-"""The models that a database holds, read once each."""
+"""How stored rows refer to a model."""
 
-from sqlalchemy import Connection, select
+from typing import TYPE_CHECKING
 
-from evinet.model import Model
-from evinet.store import schema
-from evinet.store.decoding import Decoder
+if TYPE_CHECKING:
+    from evinet.model import Model
+
+# In place of an id: the built-in model of whichever release is running, so that an upgrade brings its model.
+BUILT_IN = b""
+FIRST_BUILT_IN_ID = bytes.fromhex("a1f73f554539f588")  # release 0.1.0 stored its built-in model by this id
 
 
-class Catalogue:
-    def __init__(self) -> None:
-        self.models: dict[bytes, Model] = {}
-        self._decoders: dict[bytes, Decoder] = {}
+def reference_to(model: "Model") -> bytes:
+    from evinet.model import load_model
 
-    def refresh(self, db: Connection) -> None:
-        table = schema.models
-        for model_id, text in db.execute(select(table).where(table.c.id.not_in(list(self.models)))):
-            self.models[model_id] = Model.from_json(text, f"the stored model {model_id.hex()}")
-
-    def decoder(self, model_id: bytes) -> Decoder:
-        if model_id not in self._decoders:
-            self._decoders[model_id] = Decoder(self.models[model_id], self.models.get)
-        return self._decoders[model_id]
+    return BUILT_IN if model.id == load_model().id else model.id

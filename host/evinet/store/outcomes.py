@@ -1,59 +1,61 @@
-"""The fused diagnosis that is stored beside each reading, packed so that a batch is one numpy call."""
+"""The state of the asset that is stored beside each reading.
 
+The condition, diagnosis, answer and risk are plain columns. The 23 or so shares, which only charts and
+exports read, are packed into one: ten-thousandths in 16 bits, laid out as `shares_type` says.
+"""
+
+from collections.abc import Sequence
 from functools import cache
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from evinet.alarms import VERDICT, verdicts
+from evinet.assets import CONDITIONS, UNKNOWN
 from evinet.diagnosis import Diagnoses
-from evinet.model import Model
 
-SCALE = 10_000  # shares are stored as whole ten-thousandths
-_SHARES = ("probability", "belief", "plausibility", "conflict", "novelty")
+_SCALE = 10_000
+_BY_CLASS = ("probability", "belief", "plausibility")
+_SINGLE = ("conflict", "novelty")
 
 
 @cache
-def outcome_type(classes: int) -> np.dtype[np.void]:
-    """Every outcome starts with the id of the model that judged it, which gives the number of classes."""
+def shares_type(classes: int) -> np.dtype[np.void]:
     return np.dtype(
-        [
-            ("model", "V8"),
-            ("arrived_ms", "<i8"),
-            ("verdict", VERDICT),
-            ("diagnosis", "i1"),
-            ("answer", "<u2"),  # a bit for each class
-            ("probability", "<u2", (classes,)),
-            ("belief", "<u2", (classes,)),
-            ("plausibility", "<u2", (classes,)),
-            ("conflict", "<u2"),
-            ("novelty", "<u2"),
-            ("reliability", "<u2"),  # of the reading's own node
-        ]
+        [*((name, "<u2", (classes,)) for name in _BY_CLASS), *((name, "<u2") for name in _SINGLE)]
     )
 
 
-def pack(
-    model: Model, diagnoses: Diagnoses, rows: NDArray[np.intp], slots: NDArray[np.intp], arrived_ms: int
-) -> NDArray[np.void]:
-    """The outcome for each reading, which is that of the node in `slots` in the round `rows`."""
-    classes = len(model.classes)
-    rounds = np.zeros(len(diagnoses.diagnosis), outcome_type(classes))
-    rounds["model"], rounds["arrived_ms"] = np.void(model.id), arrived_ms
-    rounds["diagnosis"] = diagnoses.diagnosis
-    rounds["answer"] = diagnoses.answer @ (1 << np.arange(classes))
-    for name in _SHARES:
-        rounds[name] = _scaled(getattr(diagnoses, name))
-    outcomes = rounds.view(f"V{rounds.itemsize}")[rows].view(rounds.dtype)
-    outcomes["reliability"] = _scaled(diagnoses.reliability[rows, slots])
-    outcomes["verdict"] = verdicts(diagnoses, slots, rows)
-    return outcomes
+def outcome_columns(diagnoses: Diagnoses) -> list[dict[str, Any]]:
+    """For each row of the diagnoses, its columns of the table `readings`, but for `reliability`."""
+    classes = diagnoses.classes
+    shares = np.zeros(len(diagnoses), shares_type(len(classes)))
+    for name in (*_BY_CLASS, *_SINGLE):
+        shares[name] = np.fmax(getattr(diagnoses, name), 0) * _SCALE + 0.5
+    rows = zip(
+        diagnoses.condition.tolist(),
+        diagnoses.urgency.tolist(),
+        diagnoses.diagnosis.tolist(),
+        diagnoses.risk.tolist(),
+        diagnoses.answer.tolist(),
+        shares.view(f"V{shares.itemsize}").tolist(),
+        strict=True,
+    )
+    return [
+        {
+            "condition": None if condition == UNKNOWN else CONDITIONS[condition],
+            "urgency": None if condition == UNKNOWN else urgency,
+            "diagnosis": classes[best] if best >= 0 else None,
+            "risk": None if condition == UNKNOWN else risk,
+            "answer": "|".join([name for name, held in zip(classes, answer, strict=True) if held]),
+            "judged_by": diagnoses.model.id,
+            "shares": packed,
+        }
+        for condition, urgency, best, risk, answer, packed in rows
+    ]
 
 
-def _scaled(shares: NDArray[np.float64]) -> NDArray[np.float64]:
-    return np.fmax(shares, 0) * SCALE + 0.5
-
-
-def unpack(model: Model, blobs: list[bytes] | tuple[bytes, ...]) -> NDArray[np.void]:
-    """Read outcomes that `model` judged."""
-    return np.frombuffer(b"".join(blobs), outcome_type(len(model.classes)))
+def unpack_shares(classes: int, packed: Sequence[bytes]) -> dict[str, NDArray[np.float64]]:
+    """The probability, belief and plausibility (rows, classes) in the column `shares` of some rows."""
+    table = np.frombuffer(b"".join(packed), shares_type(classes))
+    return {name: table[name] / _SCALE for name in _BY_CLASS}

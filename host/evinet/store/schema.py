@@ -5,33 +5,25 @@ one, and a site's rows can be copied to another database as they are.
 """
 
 import hashlib
+import secrets
 from typing import Any
 
-from sqlalchemy import (
-    BigInteger,
-    Boolean,
-    Column,
-    Double,
-    Index,
-    Integer,
-    LargeBinary,
-    MetaData,
-    Table,
-    Text,
-    select,
-    union_all,
-)
+from sqlalchemy import BigInteger, Boolean, Column, Double, Index, Integer, LargeBinary, MetaData, Table, Text
 
-from evinode import wire_host
+from evinet.channels import CHANNELS
 
-REVISION = "0001"
+REVISION = "0002"
 metadata = MetaData()
 
 
 def id_of(*parts: object) -> int:
-    """The id of (site), (site, "asset", name), (site, "node", name) or (site, "stream", node, epoch)."""
+    """The id of (site), (site, "asset", id), (site, "node", name) or (site, "stream", node, epoch)."""
     digest = hashlib.blake2b("/".join(map(str, parts)).encode(), digest_size=8).digest()
     return int.from_bytes(digest, "little", signed=True)
+
+
+def random_id() -> int:
+    return secrets.randbits(63)
 
 
 def _key(name: str = "id", kind: Any = BigInteger) -> Column[Any]:
@@ -51,30 +43,53 @@ sites = Table(
     _required("name", Text),
     _required("owner", Text),  # derived from the secret: tells two sites of one name apart
     _required("database_id", Text),  # also in the site's folder: tells this database from any other
-    Column("model_id", LargeBinary),
+    Column("model_id", LargeBinary),  # for new assets: see models.py
     Column("rule", Text),
     Column("heartbeat_ms", BigInteger),
     Column("status", Text),  # JSON: the aggregator's counters and problems at that heartbeat
+    Column("revision", BigInteger),  # rises with each change to the register and each import
+    Column("destinations", Text),  # JSON: the outboxes that get each alarm event
+    Column("retention_ms", BigInteger),  # the time that old readings were last measured against
 )
 
+# The register. The columns from `name` to `retired` are the fields of an `Asset`, whose id is `key`.
 assets = Table(
     "assets",
     metadata,
     _key(),
     _required("site_id", index=True),
+    _required("key", Text),
+    _required("number", Integer),  # counts the site's assets from 1, and never changes
+    _required("revision"),  # the site's, when the record, its events or its imported readings last changed
     _required("name", Text),
+    _required("substation", Text),
+    _required("compartment", Text),
+    _required("fluid", Text),
+    Column("sealed", Boolean),
+    Column("year", Integer),
+    Column("rating_mva", Double),
+    _required("model_id", LargeBinary),
+    _required("limits", Text),  # JSON
+    _required("retired", Boolean),
+    Column("merged_into", Text),  # the key of the asset that now has its readings
+    Column("muted_until_ms", BigInteger),
+    Column("muted_by", Text),
+    Column("muted_because", Text),
 )
 
-# An asset's alarm state as of its reading `serial`. Later readings, all from `since_ms` on, are replayed.
-watches = Table(
-    "watches",
+# What was done to an asset, such as a degassing, and each change to its record.
+asset_log = Table(
+    "asset_log",
     metadata,
-    _key("asset_id"),
-    _required("site_id", index=True),
-    _required("model_id", LargeBinary),
-    _required("serial"),
-    _required("since_ms"),
-    _required("state", LargeBinary),
+    _key(),
+    _required("site_id"),
+    _required("asset_id", index=True),
+    _required("kind", Text),
+    _required("time_ms"),  # when it happened
+    _required("logged_ms"),
+    _required("revision"),  # the site's, when it was logged
+    _required("author", Text),
+    _required("text", Text),
 )
 
 nodes = Table(
@@ -87,27 +102,37 @@ nodes = Table(
     _required("revoked", Boolean),
 )
 
-# One spool of one node: how far it is stored, its latest report's health, and its latest dated reading.
+# One spool of one node. `store.nodes.Stream` describes the columns.
 streams = Table(
     "streams",
     metadata,
     _key(),
     _required("site_id", index=True),
-    _required("node_id"),
-    _required("epoch"),
-    _required("contiguous"),
-    _required("dropped"),  # as the node counts them
-    _required("missing"),  # numbers below `contiguous` that never came
-    _required("heard_ms"),
-    _required("booted_ms"),
+    *map(_required, ("node_id", "epoch", "contiguous", "dropped", "missing", "heard_ms", "booted_ms")),
     *map(_required, ("newest", "boot", "uptime_ms")),
-    *(Column(name, BigInteger) for name in wire_host.Health._fields),
+    _required("health", Text),  # JSON
     _required("trust", Double),
+    _required("blind", Text),  # JSON
+    Column("twin_ms", BigInteger),
     Column("asset", Text),
-    Column("time_ms", BigInteger),
-    Column("interval_ms", BigInteger),
-    Column("model_id", LargeBinary),
-    Column("record", LargeBinary),
+    Column("latest_number", BigInteger),
+    Column("latest_ms", BigInteger),
+)
+
+# One file, or one typed sample, whose readings were stored.
+imports = Table(
+    "imports",
+    metadata,
+    _key(),
+    _required("site_id", index=True),
+    _required("number", Integer),  # counts the site's imports from 1
+    _required("time_ms"),
+    _required("author", Text),
+    _required("file", Text),
+    _required("added", Integer),
+    _required("replaced", Integer),
+    Column("undone_ms", BigInteger),
+    Column("undone_by", Text),
 )
 
 # An asset's readings lie side by side in order of time, which is how they are read.
@@ -116,24 +141,41 @@ readings = Table(
     metadata,
     _key("asset_id"),
     _key("time_ms"),
-    _key("stream_id"),
-    _key("number"),
-    _required("dated", Integer),  # 0: from the future or undatable, and `time_ms` is when it came
+    _key("stream_id"),  # the node's spool, or the import
+    _key("number"),  # within that
+    _required("source", Text),
+    _required("kind", Text),  # of the source: node, monitor or laboratory
+    _required("dated", Boolean),  # if not, `time_ms` is when it came
+    _required("made_up", Boolean),
     _required("interval_ms"),
-    _required("model_id", LargeBinary),
-    _required("record", LargeBinary),  # exactly as the node sent it
-    _required("serial"),  # its place in the order that the alarm logic saw; 0 if it came too late for that
-    _required("outcome", LargeBinary),  # the fused diagnosis: see outcomes.py
+    Column("sample", Text),  # the laboratory's own number
+    Column("replaced_by", BigInteger),  # the import that brought this sample again, with other values
+    Column("other_channels", Text),  # JSON: the values that have no column of their own
+    Column("remarks", Text),  # JSON: the channels that were "saturated", and values that were "impossible"
+    Column("digest", LargeBinary),  # of the record as the node signed it, to know a repeat
+    Column("model_id", LargeBinary),  # the node's model, and the masses and novelty that it gave
+    Column("masses", LargeBinary),
+    Column("novelty", Integer),
+    Column("condition", Text),  # from here on, the asset's state as of this reading: see outcomes.py
+    Column("urgency", Double),
+    Column("diagnosis", Text),
+    Column("risk", Double),
+    Column("answer", Text),
+    Column("reliability", Double),
+    Column("judged_by", LargeBinary),
+    Column("shares", LargeBinary),
+    # A channel that is declared later gets its column when the database is opened: see channel_columns.py.
+    *(Column(name, Double) for name in CHANNELS),
     Index("readings_key", "stream_id", "number", unique=True),
     sqlite_with_rowid=False,
 )
-
-# A live reading would dirty a page of its own in `readings` and another in its index, which costs SQLite more
-# than the rest of its storing. So it is first appended here, and moved with many others: see shelf.py.
-arrivals = Table("arrivals", metadata, *(_required(column.name, column.type) for column in readings.c))
-
-# Every reading, wherever it lies.
-stored = union_all(select(readings), select(arrivals)).subquery("stored")
+Index(
+    "laboratory_readings",
+    readings.c.asset_id,
+    readings.c.time_ms,
+    sqlite_where=readings.c.kind == "laboratory",
+    postgresql_where=readings.c.kind == "laboratory",
+)
 
 # Gaps, drops, and signed messages that could not be taken as readings, which are kept whole in `raw`.
 notices = Table(
@@ -147,6 +189,28 @@ notices = Table(
     _required("text", Text),
     Column("raw", LargeBinary),
     Index("notices_by_time", "site_id", "time_ms"),
+)
+
+# An asset's alarm state. The journal holds what it has been shown since, from `position` on.
+watches = Table(
+    "watches",
+    metadata,
+    _key("asset_id"),
+    _required("site_id", index=True),
+    _required("position"),
+    _required("revision"),  # of the asset's row, when the watch last took it in
+    Column("trend", Text),  # JSON: the monitors' bursts and rises, for readers that hold no watch
+    _required("state", LargeBinary),
+)
+
+journal = Table(
+    "journal",
+    metadata,
+    _key("site_id"),
+    _key("position"),
+    _required("asset_id"),
+    _required("observation", Text),  # JSON
+    sqlite_with_rowid=False,
 )
 
 alarms = Table(
@@ -187,13 +251,31 @@ acknowledgements = Table(
     _required("note", Text),
 )
 
+# Each alarm's thread. A note is never changed or deleted.
+notes = Table(
+    "notes",
+    metadata,
+    _key(),
+    _required("site_id"),
+    _required("alarm_id", Text, index=True),
+    _required("time_ms"),
+    _required("author", Text),
+    _required("text", Text),
+)
+
 # Alarm events that wait for delivery, written in the transaction that made them.
 outbox = Table(
     "outbox",
     metadata,
     _key("site_id"),
-    _key("channel", Text),
+    _key("destination", Text),
     _key("position"),
     _required("topic", Text),
     _required("json", Text),
+    Column("held_for", BigInteger),  # the asset whose mute holds it back
 )
+
+
+def of_site(table: Table, site: str | None) -> list[Any]:
+    """The condition, if any, that keeps a query to one site."""
+    return [] if site is None else [table.c.site_id == id_of(site)]

@@ -79,7 +79,7 @@ def get_history(
     backend.asset(site, name)
     past = history.history(backend.queries, site, name, _seconds(start), _seconds(end), points)
     assert past is not None
-    classes, features = past.model.classes, past.model.features
+    classes, features = past.model.classes, past.channels
     shares = {key: getattr(past, key).round(4) for key in ("probability", "belief", "plausibility")}
     return {
         "times": past.times.tolist(),
@@ -91,7 +91,7 @@ def get_history(
                 "readings": _columns(features, float32_digits(trace.values)),
                 "reliability": trace.reliability.round(4).tolist(),
             }
-            for node, trace in past.nodes.items()
+            for node, trace in past.sources.items()
         },
         "readings": past.readings,
         "truncated": past.truncated,

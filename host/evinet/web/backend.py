@@ -5,11 +5,11 @@ from typing import Annotated, Any
 
 from fastapi import Depends, HTTPException, Request
 
-from evinet.aggregator.publishing import named_records
 from evinet.aggregator.service import Service
-from evinet.diagnosis import reasons
+from evinet.diagnosis import explain
 from evinet.errors import EvinetError
 from evinet.fleet.alarms import get_alarm
+from evinet.fleet.judging import named_records
 from evinet.fleet.queries import AssetState, Queries, SiteStatus
 from evinet.model import Model
 from evinet.site.names import check_name
@@ -65,10 +65,7 @@ class Backend:
 
     def models(self) -> dict[str, Model]:
         """The model of each site that has been served."""
-        with self.queries.store.reading() as db:
-            self.queries.catalogue.refresh(db)
-            rows = self.queries.site_rows(db).values()
-        return {row.name: self.queries.catalogue.models[row.model_id] for row in rows if row.model_id}
+        return self.queries.site_models()
 
     def model(self, site: str | None) -> Model:
         """That site's model or, without a site, the one that all share."""
@@ -87,17 +84,16 @@ def describe(state: AssetState) -> dict[str, Any]:
     model, found = state.model, state.diagnoses
     record = next(named_records(found, [state.nodes]))
     for slot, node in enumerate(record["nodes"]):
-        fresh = node["diagnosis"] is not None
-        values = [value if value == value else None for value in model.usable(state.values[slot]).tolist()]
+        fresh, reading = node["condition"] is not None, state.round.readings[node["node"]]
         shares = found.node_probability[0, slot].round(6).tolist()
-        node["time"] = state.times[slot]
-        node["readings"] = dict(zip(model.features, values, strict=True))
+        node["time"] = reading.time_ms / 1000
+        node["readings"] = dict.fromkeys(model.features) | (dict(reading.values) if fresh else {})
         node["probability"] = dict(zip(model.classes, shares, strict=True)) if fresh else None
-    if state.summary.diagnosis is None:
+    if state.summary.condition is None:
         said = ["No sound sensor has a fresh reading, so the condition is unknown."]
         why = {"features": [], "views": [], "nodes": [], "differing_methods": {}, "sentences": said}
     else:
-        why = reasons(model, state.values, state.nodes, [state.health], state.rule).to_dict()
+        why = explain(found, 0, state.nodes).to_dict()
     return record | {"reasons": why}
 
 

@@ -42,7 +42,7 @@ def asset_figures(state: AssetState, past: History, now: float) -> dict[str, Fig
 
 def _look(past: History, node: str) -> charts.Style:
     """A node looks the same in every figure. The first styles are left out: green would read as healthy."""
-    order = list(past.nodes)
+    order = list(past.sources)
     place = order.index(node) if node in order else len(order)
     look = charts.style((2, 6, 7, 3, 5, 1, 4, 0)[place % 8])
     return look._replace(dash=charts.style(place).dash)
@@ -69,8 +69,8 @@ def _over_time(past: History, now: float) -> dict[str, Figure]:
     mark = {"type": "line", "x0": present, "x1": present, "yref": "paper", "y0": 0, "y1": 1}
     shapes = [mark | {"line": {"color": "#9aa5b1", "width": 1}}]
 
-    lines: list[list[dict[str, Any]]] = [[] for _ in range(len(model.features) + 1)]
-    for node, trace in past.nodes.items():
+    lines: list[list[dict[str, Any]]] = [[] for _ in range(len(past.channels) + 1)]
+    for node, trace in past.sources.items():
         times, table = _with_gaps(trace.times, np.column_stack([trace.values, trace.reliability]))
         stamps = [time.isoformat(" ", "seconds") for time in times]
         for traces, column in zip(lines, table.T, strict=True):
@@ -79,8 +79,8 @@ def _over_time(past: History, now: float) -> dict[str, Figure]:
 
     figures = {}
     unit = ", ppm" if model.is_gas else ""
-    titles = [*(display_name(feature) + unit for feature in model.features), "Reliability"]
-    scales = [{"rangemode": "tozero"} if model.is_gas else {}] * len(model.features) + [{"range": [0, 1.05]}]
+    titles = [*(display_name(feature) + unit for feature in past.channels), "Reliability"]
+    scales = [{"rangemode": "tozero"} if model.is_gas else {}] * len(past.channels) + [{"range": [0, 1.05]}]
     for place, (traces, title, scale) in enumerate(zip(lines, titles, scales, strict=True)):
         if traces:
             small: dict[str, Any] = {

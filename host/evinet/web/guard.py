@@ -12,7 +12,7 @@ from starlette.requests import Request
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from evinet.errors import EvinetError
-from evinet.mqtt.client import is_loopback
+from evinet.mqtt.address import is_loopback
 from evinet.web.logins import Login, Logins
 from evinet.web.rendering import refusal
 from evinet.web.uploads import MAX_UPLOAD_BYTES, TOO_LARGE

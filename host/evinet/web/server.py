@@ -11,7 +11,7 @@ import uvicorn
 from evinet.aggregator.service import Service
 from evinet.errors import EvinetError
 from evinet.fleet.queries import Queries
-from evinet.mqtt.client import Endpoint, is_loopback, listen, split_address
+from evinet.mqtt.address import Endpoint, is_loopback, listen, split_address
 from evinet.web.app import build_app
 from evinet.web.backend import Backend
 from evinet.web.logins import Logins

@@ -8,7 +8,7 @@ import typer
 
 from evinet.cli.output import Format, FormatOption, print_json_lines, remark
 from evinet.errors import EvinetError
-from evisim.commands.running import Progress, SeedOption, unwind_on_signals
+from evisim.commands.running import Progress, SeedOption
 
 if TYPE_CHECKING:
     from evisim.demo import Demo
@@ -31,7 +31,6 @@ def demo(
     """Run a broker, the aggregator, the dashboard and a simulated substation."""
     from evisim.demo import LIVE_INTERVAL_S, open_demo
 
-    unwind_on_signals()
     with ExitStack() as stack:
         running = stack.enter_context(open_demo(seed, Progress("Simulating the substation's past")))
         url = None if once else _start_dashboard(running, port, stack)

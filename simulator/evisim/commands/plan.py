@@ -10,7 +10,7 @@ import typer
 from evinet.cli.output import Format, FormatOption, print_json_lines, print_table, remark
 from evinet.cli.reading import ModelOption
 from evinet.errors import EvinetError
-from evisim.commands.running import Progress, SeedOption, unwind_on_signals
+from evisim.commands.running import Progress, SeedOption
 
 app = typer.Typer()
 
@@ -45,7 +45,6 @@ def plan(
     from evisim.planning.study import study
     from evisim.scenarios import load_scenario
 
-    unwind_on_signals()
     if report.suffix.lower() not in (".html", ".htm"):
         raise EvinetError(f"--report {report}: the report is a web page, so its name should end in .html")
     if report.is_dir() or not os.access(report.parent, os.W_OK):

@@ -1,9 +1,8 @@
-"""What the simulator's commands share while they run: showing progress, and ending cleanly."""
+"""What the simulator's commands share while they run: a seed, and showing progress."""
 
-import signal
 import sys
 import time
-from typing import Annotated, NoReturn
+from typing import Annotated
 
 import typer
 
@@ -13,17 +12,6 @@ SeedOption = Annotated[int, typer.Option(min=0, max=2**32 - 1, help="One seed gi
 
 _PATIENCE_S = 2.0
 _LOG_EVERY_S = 10.0
-
-
-def unwind_on_signals() -> None:
-    """Let `kill` and a closed terminal end the run as Ctrl-C does: through every cleanup."""
-
-    def leave(number: int, _frame: object) -> NoReturn:
-        raise SystemExit(128 + number)
-
-    for name in ("SIGTERM", "SIGHUP"):
-        if (number := getattr(signal, name, None)) and signal.getsignal(number) == signal.SIG_DFL:
-            signal.signal(number, leave)
 
 
 class Progress:

@@ -17,7 +17,7 @@ from evinet.cli.reading import (
     read_and_tell,
 )
 from evinet.errors import EvinetError
-from evisim.commands.running import Progress, SeedOption, unwind_on_signals
+from evisim.commands.running import Progress, SeedOption
 
 app = typer.Typer()
 
@@ -76,7 +76,6 @@ def simulate(
         raise EvinetError("give either a scenario or --cases, not both")
     if scenario and Path(scenario).suffix.lower() in _TABLE_SUFFIXES:
         raise EvinetError(f"a scenario is a TOML file; for the rows of a table, write --cases {scenario}")
-    unwind_on_signals()
     changes = check_options(count=nodes, noise=noise)
     faults, chosen = [Fault.parse(text) for text in fault or ()], load_model(model)
     read = partial(

@@ -1,7 +1,6 @@
 import pytest
 
 from evinet.site.folder import Site
-from evinet.store.database import Store
 from tests.support.servers import Postgres
 from tests.support.serving import Rig
 
@@ -26,12 +25,12 @@ def site(tmp_path):
 @pytest.fixture
 def rig(site):
     """An aggregator on SQLite and a clock of the test's own."""
-    with Store.open(site) as store:
+    with site.open_store() as store:
         yield Rig(site, store)
 
 
 @pytest.fixture(params=["sqlite", "postgresql"])
 def any_rig(request, site):
     url = request.getfixturevalue("postgres").new_database() if request.param == "postgresql" else None
-    with Store.open(site, url) as store:
+    with site.open_store(url) as store:
         yield Rig(site, store)

@@ -11,8 +11,9 @@ import pytest
 
 from evinet.cli import main
 from evinet.mqtt import broker as broker_module
+from evinet.mqtt.address import Endpoint, is_loopback
 from evinet.mqtt.broker import EmbeddedBroker
-from evinet.mqtt.client import BrokerClient, BrokerError, Endpoint, is_loopback
+from evinet.mqtt.client import BrokerClient, BrokerError
 from tests.support.servers import Mosquitto, make_certificates, wait_until
 
 ROOT = "evinet/v1/north"

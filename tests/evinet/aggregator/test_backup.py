@@ -7,7 +7,6 @@ import pytest
 from evinet.errors import EvinetError
 from evinet.site.backup import back_up, restore
 from evinet.site.folder import Site
-from evinet.store.database import Store
 from evinet.web.logins import Logins
 from tests.support.reports import ARCING, gas_model
 from tests.support.serving import Rig
@@ -44,10 +43,10 @@ def test_a_backup_made_while_running_restores_the_whole_site(any_rig, tmp_path, 
     again = Site.open(tmp_path / "again", create=False)
     assert again.nodes() == site.nodes()
     assert again.latest_model().id == other_model.id
-    assert again.database[0] != site.database[0]  # so that their aggregators know each other as rivals
+    assert again.database.id != site.database.id  # so that their aggregators know each other as rivals
     assert again.next_update_counter() >= counter
     assert [path for path in (again.path, *again.path.iterdir()) if path.stat().st_mode & 0o077] == []
-    with Store.open(again) as store:
+    with again.open_store() as store:
         assert store.is_postgresql == into_postgresql
         restored = Rig(again, store)
         restored.now, kept = rig.now, restored.readings()
@@ -66,7 +65,7 @@ def test_readings_acknowledged_after_the_backup_are_reported_as_a_gap(rig, tmp_p
     rig.run(3, {node: None})
     restore(tmp_path / "backup.zip", tmp_path / "again")
     again = Site.open(tmp_path / "again")
-    with Store.open(again) as store:
+    with again.open_store() as store:
         restored = Rig(again, store)
         restored.run(1, {node: None})
         assert restored.numbers() == [1, 2, 6]

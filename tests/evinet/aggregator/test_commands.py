@@ -11,7 +11,8 @@ import pytest
 
 from evinet.cli import main
 from evinet.fleet.alarms import acknowledge
-from evinet.mqtt.client import BrokerClient, Endpoint
+from evinet.mqtt.address import Endpoint
+from evinet.mqtt.client import BrokerClient
 from evinet.site.folder import Site
 from evinet.tables import read_table
 from tests.support.reports import ARCING, HOUR, Reporter

@@ -8,14 +8,15 @@ from contextlib import ExitStack
 import pytest
 
 from evinet.fleet.alarms import get_alarm, list_alarms
-from evinet.fleet.history import stored_readings
 from evinet.fleet.nodes import list_notices
 from evinet.fleet.queries import Queries
+from evinet.fleet.stored import stored_readings
 from evinet.model import compiled_kernel
-from evinet.mqtt.client import BrokerClient, BrokerError, Endpoint
-from evinet.notify.outbox import Outbox
+from evinet.mqtt.address import Endpoint
+from evinet.mqtt.client import BrokerClient, BrokerError
 from evinet.site.folder import Site
 from evinet.store.database import Store
+from evinet.store.outbox import Outbox
 from evinode.node import Node
 from evinode.settings import Settings
 from evinode.storage import Folder
@@ -92,7 +93,7 @@ def test_4000_readings_of_real_nodes_are_each_stored_once(site, tmp_path, broker
         wait_until(pump, "the spools to drain")
         aggregator.kill()
 
-    with Store.open(site) as store:
+    with site.open_store() as store:
         queries = Queries(store)
         stored = Counter(
             (row["node"], row["number"], row["readings"]["h2"]) for row in stored_readings(queries)
@@ -156,7 +157,7 @@ def test_no_reading_or_alarm_is_lost_or_doubled(site, tmp_path, kills):
             (aggregator, broker, database)[kill % 3].restart()
         wait_until(lambda: pump(hours), "the spools to drain")
 
-        store = stack.enter_context(Store.open(site))
+        store = stack.enter_context(site.open_store())
         wait_until(lambda: not Outbox(store, site.name, "webhook").count(), "the webhook")
         queries = Queries(store)
         assert list(stored_readings(queries)) == calm.readings()

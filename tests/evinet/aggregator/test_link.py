@@ -8,7 +8,8 @@ from hypothesis import strategies as st
 
 from evinet.errors import EvinetError
 from evinet.mqtt import client as link_module
-from evinet.mqtt.client import BrokerClient, BrokerError, Endpoint
+from evinet.mqtt.address import Endpoint
+from evinet.mqtt.client import BrokerClient, BrokerError
 from tests.support.servers import Mosquitto, free_port, wait_until
 
 

@@ -38,7 +38,7 @@ def test_one_dashboard_sees_all_sites_and_each_aggregator_only_its_own(tmp_path,
     url, rigs = postgres.new_database(), []
     for name, values in (("east", HEALTHY), ("west", ARCING)):
         site = Site.open(tmp_path / name)
-        rigs.append(Rig(site, Store.open(site, url)))
+        rigs.append(Rig(site, site.open_store(url)))
         rigs[-1].run(1, {rigs[-1].node(): values})
     rigs[0].aggregator.beat('{"counters": {"readings": 1}}')
     with Store.at(url) as store:

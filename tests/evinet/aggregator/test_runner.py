@@ -15,9 +15,9 @@ from evinet.aggregator.service import Service
 from evinet.errors import EvinetError
 from evinet.mqtt.client import BrokerClient
 from evinet.notify import outbox
-from evinet.notify.outbox import Outbox, Webhook
+from evinet.notify.webhook import Webhook
 from evinet.site.folder import Site
-from evinet.store.database import Store
+from evinet.store.outbox import Outbox
 from tests.support.reports import ARCING, HOUR, Reporter, gas_model
 from tests.support.servers import Mosquitto, free_port, wait_until
 from tests.support.serving import WebhookReceiver
@@ -31,7 +31,7 @@ def quick_retries(monkeypatch):
 @contextmanager
 def serving(site, **options):
     with (
-        Store.open(site) as store,
+        site.open_store() as store,
         Service(Aggregator(site, store, gas_model()), "127.0.0.1:0", **options) as service,
     ):
         yield service
@@ -142,7 +142,7 @@ def test_a_lost_broker_shows_in_the_status_and_is_found_again(site):
 
 def test_a_copy_of_the_site_folder_acknowledges_nothing_beside_the_original(site, tmp_path):
     node = Reporter(site, "n1", "T1").measure(time.time())
-    Store.open(site).close()
+    site.open_store().close()
     copy = Site.open(shutil.copytree(site.path, tmp_path / "copy"))
     with Mosquitto() as broker, serving(site, broker=broker.address) as original:
         with (

@@ -5,7 +5,6 @@ import pytest
 
 from evinet.errors import EvinetError
 from evinet.site.folder import Site
-from evinet.store.database import Store
 from tests.support.reports import gas_model
 
 
@@ -65,7 +64,7 @@ def test_an_asset_takes_no_more_nodes_than_can_be_fused(site):
 @pytest.mark.parametrize("file", ["secret", "site.db"])
 @pytest.mark.parametrize("content", [None, b"", b"rubbish" * 40])
 def test_a_damaged_site_is_never_made_anew(site, file, content):
-    Store.open(site).close()
+    site.open_store().close()
     site.close()
     (site.path / file).unlink()
     if content is not None:

@@ -33,9 +33,9 @@ def test_a_later_release_upgrades_a_database_wholly_or_not_at_all(any_rig, tmp_p
     monkeypatch.setattr(schema, "REVISION", "9999")
     if fails:
         with pytest.raises(AssertionError):
-            Store.open(any_rig.site)
+            any_rig.site.open_store()
     else:
-        Store.open(any_rig.site).close()
+        any_rig.site.open_store().close()
     with any_rig.store.reading() as db:
         assert db.dialect.has_table(db, "added") != fails
     assert any_rig.numbers() == [1, 2, 3]
@@ -45,7 +45,7 @@ def test_a_database_from_a_later_release_is_refused(any_rig):
     with any_rig.store.writing() as db:
         db.execute(text("UPDATE alembic_version SET version_num = '9999'"))
     with pytest.raises(EvinetError, match=r"schema 9999.*upgrade evinet"):
-        Store.open(any_rig.site)
+        any_rig.site.open_store()
 
 
 def test_commits_are_durable(rig):
@@ -57,11 +57,11 @@ def test_another_database_is_refused_unless_adopted(rig, postgres):
     node, url = rig.node(), postgres.new_database()
     rig.run(2, {node: None})
     with pytest.raises(EvinetError, match="not the database of site north"):
-        Store.open(rig.site, url)
+        rig.site.open_store(url)
     with Store.at(url) as stranger, pytest.raises(EvinetError, match="not the database of site north"):
         Rig(rig.site, stranger)
-    Store.open(rig.site, url, adopt=True).close()
-    with Store.open(rig.site) as store:
+    rig.site.open_store(url, adopt=True).close()
+    with rig.site.open_store() as store:
         moved = Rig(rig.site, store)
         moved.run(1, {node: None})
         assert store.is_postgresql
@@ -70,9 +70,9 @@ def test_another_database_is_refused_unless_adopted(rig, postgres):
 
 def test_two_sites_of_one_name_cannot_share_a_database(tmp_path, postgres):
     url = postgres.new_database()
-    Store.open(Site.open(tmp_path / "a", name="same"), url).close()
+    Site.open(tmp_path / "a", name="same").open_store(url).close()
     with pytest.raises(EvinetError, match="another site that is named same"):
-        Store.open(Site.open(tmp_path / "b", name="same"), url)
+        Site.open(tmp_path / "b", name="same").open_store(url)
 
 
 @pytest.mark.parametrize(
@@ -80,7 +80,7 @@ def test_two_sites_of_one_name_cannot_share_a_database(tmp_path, postgres):
 )
 def test_a_bad_database_address_gets_one_line_without_its_password(site, url):
     with pytest.raises(EvinetError) as refusal:
-        Store.open(site, url.format(free_port()))
+        site.open_store(url.format(free_port()))
     assert "hush" not in str(refusal.value)
     assert "\n" not in str(refusal.value)
 
@@ -88,7 +88,7 @@ def test_a_bad_database_address_gets_one_line_without_its_password(site, url):
 def test_a_second_aggregator_stands_by_and_takes_over(any_rig):
     node = any_rig.node()
     any_rig.run(2, {node: None})
-    with Store.open(any_rig.site) as store:
+    with any_rig.site.open_store() as store:
         second = Rig(any_rig.site, store)
         second.now = any_rig.now
         assert second.send(node.measure(second.now)) is None
@@ -147,11 +147,11 @@ def test_a_deleted_database_acknowledges_nothing_and_is_not_made_anew(rig):
         assert "database" in rig.aggregator.problem
     assert not (rig.site.path / "readings.db").exists()
     with pytest.raises(EvinetError, match=r"readings\.db is missing"):
-        Store.open(rig.site)
+        rig.site.open_store()
 
 
 def test_a_lost_server_acknowledges_nothing_and_catches_up(site):
-    with Postgres() as server, Store.open(site, server.url) as store:
+    with Postgres() as server, site.open_store(server.url) as store:
         rig = Rig(site, store)
         node = rig.node()
         rig.run(2, {node: None})

@@ -10,7 +10,6 @@ from evinet.aggregator.service import Service
 from evinet.cli import main
 from evinet.model import Cases, load_model, train
 from evinet.site.folder import Site
-from evinet.store.database import Store
 from tests.support.cabled_board import BROKER_NAME, CabledBoard
 
 
@@ -58,7 +57,7 @@ def served(tmp_path):
     def note(batch):
         records.extend(batch.diagnoses.records() if batch.diagnoses else ())
 
-    with closing(Site.open(tmp_path / "evinet-site")) as site, Store.open(site) as store:
+    with closing(Site.open(tmp_path / "evinet-site")) as site, site.open_store() as store:
         aggregator = Aggregator(site, store, load_model(), on_batch=note)
         with aggregator, Service(aggregator, listen="127.0.0.1:0") as service:
             yield SimpleNamespace(site=site, port=service.port, records=records)

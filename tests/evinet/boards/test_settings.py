@@ -9,7 +9,7 @@ from evinet.boards.sensors import parse_sensor
 from evinet.boards.settings import load_settings, polled_settings
 from evinet.errors import EvinetError
 from evinet.gas import GASES
-from evinet.mqtt.client import Endpoint
+from evinet.mqtt.address import Endpoint
 from evinet.site.folder import DEFAULT_PATH, Credentials
 from evinode.settings import Settings as NodeSettings
 from tests.support.servers import make_certificates

@@ -1,7 +1,6 @@
 import pytest
 
 from evinet.site.folder import Site
-from evinet.store.database import Store
 from tests.support.serving import Rig
 from tests.support.web import populate, serving
 
@@ -9,7 +8,7 @@ from tests.support.web import populate, serving
 @pytest.fixture
 def empty(tmp_path):
     site = Site.open(tmp_path / "north")
-    with Store.open(site) as store:
+    with site.open_store() as store:
         yield Rig(site, store)
 
 

@@ -211,7 +211,7 @@ def test_one_dashboard_spans_a_fleet_and_outlasts_its_database(tmp_path):
     with Postgres() as postgres:
         url = postgres.url
         sites = [Site.open(tmp_path / name) for name in ("north", "south")]
-        with Store.open(sites[0], url) as one, Store.open(sites[1], url) as two, Store.at(url) as shared:
+        with sites[0].open_store(url) as one, sites[1].open_store(url) as two, Store.at(url) as shared:
             north, _ = populate(Rig(sites[0], one)), populate(Rig(sites[1], two))
             with serving(Queries(shared, "north", lambda: north.now), tmp_path) as own:
                 assert own.get("/api/v1/assets/south/arcing").status_code == 404

@@ -7,6 +7,7 @@ import typer
 
 from evinet.cli.output import remark
 from evinet.cli.sites import SiteOption
+from evinet.cli.targets import BACKUP, check_targets
 from evinet.site.folder import DEFAULT_PATH, Site
 
 app = typer.Typer()
@@ -19,5 +20,6 @@ def backup(
     """Save the secret, nodes, models, logins, readings and alarms. Safe while `serve` runs."""
     from evinet.site.backup import back_up
 
+    check_targets((file, BACKUP))
     back_up(Site.open(site, create=False), file)
     remark(f"Wrote {file}. It holds the site's secret, so keep it as safe as the site itself.")

@@ -12,6 +12,7 @@ import typer
 
 from evinet.cli.output import print_json_lines
 from evinet.cli.sites import SiteOption
+from evinet.cli.targets import SITE_EXPORT, check_targets
 from evinet.errors import EvinetError
 from evinet.files import replacing
 from evinet.site.folder import DEFAULT_PATH, Site
@@ -56,21 +57,22 @@ def export(
     """Write what a site has stored. Safe while `serve` runs."""
     from evinet.fleet import exporting
     from evinet.fleet.queries import Queries
-    from evinet.store.database import Store
+    from evinet.fleet.stored import stored_channels
 
     suffix = out.suffix.lower() if out else ""
     if suffix in (".xlsx", ".xls", ".db", ".zip"):
         raise EvinetError(f"export writes CSV or JSON Lines, not {suffix}; Excel opens a .csv file")
     as_json = file_format is FileFormat.json if file_format else suffix in (".json", ".jsonl")
     start, end = (_seconds(text) if text else None for text in (since, until))
+    check_targets((out, SITE_EXPORT))
     place = Site.open(site, create=False)
-    if asset is not None and not any(asset in node.assets for node in place.nodes()):
-        raise EvinetError(f"site {place.name} has no asset named {asset!r}; `evinet nodes` lists them")
-    if not place.database[0]:
+    if not place.database.id:
         raise EvinetError(f"site {place.name} has stored nothing yet; run `evinet serve` first")
 
     with ExitStack() as stack:
-        queries = Queries(stack.enter_context(Store.open(place)), place.name)
+        queries = Queries(stack.enter_context(place.open_store()), place.name)
+        if asset is not None and not queries.entries(asset=(asset := place.asset_id(name := asset))):
+            raise EvinetError(f"site {place.name} has no asset named {name!r}; `evinet assets` lists them")
         if out:
             scratch = stack.enter_context(replacing(out))
             file = scratch.open("w", encoding="utf-8" if as_json else "utf-8-sig", newline="")
@@ -79,8 +81,9 @@ def export(
         if as_json:
             print_json_lines(records)
         elif what is Subject.readings:
-            models = (model for model in map(place.model, place.model_ids()) if model)
-            exporting.write_readings_csv(sys.stdout, models, records)
+            models = filter(None, map(place.model, place.model_ids()))
+            classes = list(dict.fromkeys(name for model in models for name in model.classes))
+            exporting.write_readings_csv(sys.stdout, stored_channels(queries, asset), classes, records)
         else:
             columns = exporting.ALARM_COLUMNS if what is Subject.alarms else exporting.NOTICE_COLUMNS
             exporting.write_csv(sys.stdout, columns, records)
@@ -91,16 +94,16 @@ def _records(
 ) -> Iterable[dict[str, Any]]:
     from evinet.alarms.alarm import utc_text
     from evinet.fleet.alarms import list_alarms
-    from evinet.fleet.history import stored_readings
     from evinet.fleet.nodes import list_notices
+    from evinet.fleet.stored import stored_readings
 
     if what is Subject.readings:
         return stored_readings(queries, asset, start, end)
     if what is Subject.alarms:
         records, key = list_alarms(queries, site.name, asset, limit=None), "raised"
     else:
-        nodes = {node.name for node in site.nodes() if asset is None or asset in node.assets}
-        notices = (notice for notice in list_notices(queries, limit=None) if notice["node"] in nodes)
+        nodes = {node.name for node in site.nodes() if asset in node.assets}
+        notices = (each for each in list_notices(queries, limit=None) if not asset or each["node"] in nodes)
         records, key = [notice | {"time": utc_text(notice["time"])} for notice in notices], "time"
     start, end = start or 0, float("inf") if end is None else end
     return [record for record in reversed(records) if start <= _seconds(record[key]) < end]

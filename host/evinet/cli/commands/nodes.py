@@ -9,6 +9,7 @@ import typer
 
 from evinet.cli.output import Format, FormatOption, print_json_lines, print_table, remark
 from evinet.cli.sites import SiteOption
+from evinet.cli.targets import CLIENT_LOGIN, MOSQUITTO_FILE, check_targets
 from evinet.files import write_file
 from evinet.site.folder import DEFAULT_PATH, Site
 
@@ -68,11 +69,10 @@ def _health(site: Site) -> "list[NodeHealth]":
     """The folder knows who is provisioned even while no aggregator runs; the database knows the rest."""
     from evinet.fleet.nodes import NodeHealth, list_nodes
     from evinet.fleet.queries import Queries
-    from evinet.store.database import Store
 
     known = {}
-    if site.database[0]:
-        with Store.open(site) as store:
+    if site.database.id:
+        with site.open_store() as store:
             known = {node.name: node for node in list_nodes(Queries(store, site.name))}
     found = []
     for node in site.nodes():
@@ -97,6 +97,7 @@ def add_client(
     site: SiteOption = DEFAULT_PATH,
 ) -> None:
     """Let another program read the diagnoses and alarms over MQTT."""
+    check_targets((out, CLIENT_LOGIN))
     login = _open(context, site).add_client(name)
     write_file(out, json.dumps({"username": login.username, "password": login.password}) + "\n", private=True)
     remark(f"The login of {name} is in {out}. {_ON_MOSQUITTO}")
@@ -120,6 +121,7 @@ def mosquitto(
 
     files = mosquitto_files([Site.open(folder, create=False) for folder in site or [context.obj]])
     out.mkdir(parents=True, exist_ok=True)
+    check_targets(*((out / name, MOSQUITTO_FILE) for name in files))
     for name, text in files.items():
         write_file(out / name, text, private=True)
     remark(f"Wrote {out / 'passwords'} and {out / 'acl'}. Give them to Mosquitto's user, and reload it.")

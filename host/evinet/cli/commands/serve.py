@@ -1,17 +1,18 @@
 """`evinet serve`: run the aggregator and the dashboard."""
 
-import gc
 import logging
 import os
 import signal
 import threading
+import time
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from evinet.cli.ending import outlive_standard_output
 from evinet.cli.output import Format, FormatOption, remark
 from evinet.cli.sites import DatabaseOption, SiteOption
 from evinet.errors import EvinetError
@@ -34,7 +35,8 @@ def serve(
     site: SiteOption = DEFAULT_PATH,
     name: Annotated[str | None, typer.Option(help="The name of a new site; by default its folder's.")] = None,
     model: Annotated[
-        Path | None, typer.Option(help="A model file. By default the site's latest, or the built-in one.")
+        Path | None,
+        typer.Option(help="The model of assets that have none of their own. The site remembers it."),
     ] = None,
     rule: Annotated[str, typer.Option(help="The rule that fuses an asset's nodes.")] = "micer",
     listen: Annotated[
@@ -83,14 +85,14 @@ def serve(
     from evinet.cli.live import BatchPrinter
     from evinet.fleet.queries import Queries
     from evinet.model import load_model
-    from evinet.mqtt.client import Endpoint
+    from evinet.mqtt.address import Endpoint
     from evinet.site.folder import Site
-    from evinet.store.database import Store
 
     if web_key and not web_certificate:
         raise EvinetError("--web-key needs its --web-certificate")
     https = {"certificate": web_certificate, "key": web_key}
     context.with_resource(_remarking())
+    outlive_standard_output()
     if web_only:
         if no_web or broker or listen or model or adopt_database or retention_days:
             raise EvinetError("--web-only runs no aggregator: give it only --site, --database and --web...")
@@ -104,7 +106,7 @@ def serve(
         raise EvinetError("--key needs its --certificate")
     chosen = load_model(model) if model else None
     place = Site.open(site, name=name)
-    chosen = chosen or place.latest_model() or load_model()
+    chosen = chosen or place.default_model()
     endpoint = None
     if broker:
         own = place.host_credentials
@@ -114,10 +116,16 @@ def serve(
         endpoint = Endpoint.parse(broker, *login, ca)
 
     with ExitStack() as stack:
-        store = stack.enter_context(Store.open(place, database, adopt=adopt_database))
+        store = stack.enter_context(place.open_store(database, adopt=adopt_database))
         printer = BatchPrinter(place.name, output_format, alarms_only=quiet)
         aggregator = Aggregator(
-            place, store, chosen, rule=rule, on_batch=printer, retention_days=retention_days
+            place,
+            store,
+            chosen,
+            rule=rule,
+            on_batch=printer,
+            retention_days=retention_days,
+            steady=time.monotonic,
         )
         options = {"certificate": certificate, "key": key, "webhook": webhook, "publish": publish}
         service = Service(aggregator, listen or "127.0.0.1", endpoint, **options)  # type: ignore[arg-type]
@@ -137,11 +145,11 @@ def _serve_alone(folder: Path, database: str | None, address: str, https: dict[s
     from evinet.store.database import Store
     from evinet.web.server import Dashboard
 
-    with Store.at(database) if database else Store.open(Site.open(folder, create=False)) as store:
+    with Store.at(database) if database else Site.open(folder, create=False).open_store() as store:
         folder.mkdir(0o700, parents=True, exist_ok=True)
         with Dashboard(Queries(store), folder, address, **https) as dashboard:
             stopping = threading.Event()
-            _settle_in(stopping.set)
+            _stop_on_signals(stopping.set)
             _announce(dashboard)
             remark(f"Serving sites from the database {store.name}, with no aggregator. Ctrl-C stops it.")
             while not stopping.wait(1):
@@ -150,9 +158,8 @@ def _serve_alone(folder: Path, database: str | None, address: str, https: dict[s
 
 class _Remarks(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
-        with suppress(OSError):  # the log may be on the very disk that is full
-            for line in self.format(record).splitlines():
-                remark(f"{record.levelname.lower()}: {line}")
+        for line in self.format(record).splitlines():
+            remark(f"{record.levelname.lower()}: {line}")
 
 
 @contextmanager
@@ -164,8 +171,7 @@ def _remarking() -> Iterator[None]:
         logging.getLogger("evinet").removeHandler(remarks)
 
 
-def _settle_in(stop: Callable[[], None]) -> None:
-    gc.freeze()  # searching the imported modules for garbage would now and then stall a page for 100 ms
+def _stop_on_signals(stop: Callable[[], None]) -> None:
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: stop())
 
@@ -180,7 +186,7 @@ def _announce(dashboard: "Dashboard") -> None:
 
 
 def _run_until_stopped(service: "Service", dashboard: "Dashboard | None", embedded: bool) -> None:
-    _settle_in(service.stop)
+    _stop_on_signals(service.stop)
     if dashboard:
         _announce(dashboard)
     aggregator = service.aggregator

@@ -44,7 +44,7 @@ def update(
     from evinet.boards.reach import check_reachable
     from evinet.boards.settings import load_settings
     from evinet.boards.updating import Change, UnansweredError, Updater
-    from evinet.mqtt.client import Endpoint
+    from evinet.mqtt.address import Endpoint
     from evinet.site.folder import Site
 
     if bool(node) == everyone:

@@ -1,4 +1,4 @@
-"""Delivering alarm events, over MQTT and to a webhook. Each leaves the database only once it has arrived.
+"""Posting alarm events to a webhook. Each leaves the database only once it has arrived.
 
 A crash between the two sends an event again, so receivers should know it by its `id`.
 """
@@ -8,65 +8,18 @@ import json
 import logging
 import threading
 import urllib.request
-from collections.abc import Sequence
 from http.client import HTTPException
 from typing import Any
 from urllib.error import HTTPError
 from urllib.parse import unquote, urlsplit
 
-from paho.mqtt.client import MQTTMessageInfo
-from sqlalchemy import Row, delete, func, select
-
 from evinet.errors import EvinetError
-from evinet.mqtt.client import BrokerClient
-from evinet.store import schema
-from evinet.store.database import Store, StoreError
+from evinet.store.database import StoreError
+from evinet.store.outbox import Outbox
 
 log = logging.getLogger(__name__)
 
 _FIRST_RETRY_S, _LAST_RETRY_S = 1.0, 300.0
-
-
-class Outbox:
-    """One site's waiting events for one channel."""
-
-    def __init__(self, store: Store, site: str, channel: str) -> None:
-        self._store, self.channel = store, channel
-        self._own = schema.outbox.c.site_id == schema.id_of(site), schema.outbox.c.channel == channel
-
-    def waiting(self, after: int = 0) -> Sequence[Row[Any]]:
-        position = schema.outbox.c.position
-        with self._store.reading() as db:
-            query = select(schema.outbox).where(*self._own, position > after).order_by(position)
-            return db.execute(query.limit(200)).all()
-
-    def count(self) -> int:
-        with self._store.reading() as db:
-            return db.scalar(select(func.count()).where(*self._own)) or 0
-
-    def remove(self, positions: Sequence[int]) -> None:
-        with self._store.writing() as db:
-            db.execute(delete(schema.outbox).where(*self._own, schema.outbox.c.position.in_(positions)))
-
-
-class Announcer:
-    """Publishes an outbox at QoS 1 over one connection."""
-
-    def __init__(self, outbox: Outbox, link: BrokerClient) -> None:
-        self._outbox, self._link = outbox, link
-        self._sent: dict[int, MQTTMessageInfo] = {}
-        self.has_news = True
-
-    def work(self) -> None:
-        if self._sent:
-            if not all(receipt.is_published() for receipt in self._sent.values()):
-                return
-            self._outbox.remove(list(self._sent))
-            self._sent, self.has_news = {}, True
-        if self.has_news:
-            for letter in self._outbox.waiting():
-                self._sent[letter.position] = self._link.send_confirmed(letter.topic, letter.json.encode())
-            self.has_news = False
 
 
 class _NoRedirects(urllib.request.HTTPRedirectHandler):

@@ -1,0 +1,25 @@
+"""An asset's trend as it is stored, for readers that hold no alarm state."""
+
+import json
+
+from evinet.assets import NORMAL
+from evinet.diagnosis import Trend
+
+
+def trend_to_json(trend: Trend | None) -> str | None:
+    return trend and json.dumps(trend._asdict())
+
+
+def trend_from_json(text: str | None) -> Trend | None:
+    if not text:
+        return None
+    fields = json.loads(text)
+    return Trend(
+        **{name: tuple(value) if isinstance(value, list) else value for name, value in fields.items()}
+    )
+
+
+def alike_but_for_rates(one: Trend | None, other: Trend | None) -> bool:
+    """The rates change with every reading, and can wait until the alarm state is next saved."""
+    quiet = Trend(NORMAL, {}, ())
+    return (one or quiet)._replace(rates={}) == (other or quiet)._replace(rates={})
