@@ -23,7 +23,7 @@ MONITORS, ROUNDS, SPREAD_S = 500, 3, 5
 
 
 def play_monitors(pipe):
-    """In another process, so that their work is not counted. A dead one takes connections and says nothing."""
+    """In another process, so that their work is not counted. A dead one connects and says nothing."""
     with ExitStack() as stack:
         addresses = []
         for number in range(MONITORS):
@@ -82,7 +82,7 @@ def main():
     for poll in (by_our_driver, by_pymodbus):
         cpu_s, waits = min(asyncio.run(one_round(poll, drivers)) for _ in range(ROUNDS))
         print(
-            f"{poll.__name__}: {len(waits)} of {MONITORS} answered, the slowest in {max(waits) * 1000:.0f} ms; "
+            f"{poll.__name__}: {len(waits)} answered, all within {max(waits) * 1000:.0f} ms; "
             f"{cpu_s / MONITORS * 1000:.2f} ms of CPU a monitor, or {cpu_s / 60:.1%} of a core each minute"
         )
     monitors.terminate()

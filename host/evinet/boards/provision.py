@@ -2,9 +2,10 @@
 
 import time
 from collections.abc import Callable
-from contextlib import closing
+from contextlib import AbstractContextManager, closing, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Self
 
 from evinet.boards import firmware
 from evinet.boards.chips import Chip
@@ -16,19 +17,21 @@ from evinet.errors import EvinetError
 from evinet.files import write_file
 from evinet.model import Model, load_model
 from evinet.site.folder import REGISTRY_FILE, Site
-from evinet.site.names import check_name
+from evinet.site.names import check_asset_name, check_name, new_asset_id
 from evinode.loader import FRESH_SLOTS
 
 PACKAGE, CA, MAIN = "evinode", "ca.pem", "main.py"
 _MARK = "evinode/__init__.mpy"
 
 
-def choose_model(given: str | None, site: Path) -> Model:
-    """A model file, or "built-in". By default the one that the site's aggregator uses."""
-    if given is None and (site / REGISTRY_FILE).exists():
-        with closing(Site.open(site)) as opened:
-            return opened.default_model()
+def choose_model(given: str) -> Model:
+    """A model file, or "built-in"."""
     return load_model(None if given == "built-in" else given)
+
+
+def _existing(site: Path) -> AbstractContextManager[Site | None]:
+    """A site is not made until the node's files are, so that a refusal leaves nothing behind."""
+    return closing(Site.open(site)) if (site / REGISTRY_FILE).exists() else nullcontext()
 
 
 @dataclass(frozen=True)
@@ -37,9 +40,11 @@ class Order:
 
     site: Path
     node: str
-    asset: str
+    asset: str  # its id
     settings: Settings
     model: Model
+    asset_name: str = ""  # the display name, should the asset be new
+    sets_model: bool = False  # the model is to become the asset's own
 
     def __post_init__(self) -> None:
         check_name("node", self.node)
@@ -48,11 +53,19 @@ class Order:
             check_reachable(self.settings.broker.endpoint, self.site)
         self.settings.check(self.model.features)
 
+    @classmethod
+    def for_asset(cls, site: Path, node: str, asset: str, settings: Settings, model: str | None) -> Self:
+        """`asset` is an id or a display name. A given `model` becomes its own; else it keeps its model."""
+        name = check_asset_name(asset)
+        with _existing(site) as opened:
+            asset_id = opened.asset_id(name) if opened else new_asset_id(name, ())
+            usual = opened.asset_model(asset_id) if opened and model is None else None
+        chosen = usual or choose_model(model or "built-in")
+        return cls(site, node, asset_id, settings, chosen, asset_name=name, sets_model=model is not None)
+
     def check_broker(self, tell: Callable[[str], None]) -> None:
-        if not (self.site / REGISTRY_FILE).exists():
-            return check_broker(self.settings, None, tell)
-        with closing(Site.open(self.site)) as site:
-            return check_broker(self.settings, site, tell)
+        with _existing(self.site) as site:
+            check_broker(self.settings, site, tell)
 
     def unknown_channels(self) -> list[str]:
         """Those that neither the model nor evinet knows: the user's own, or else slips of the keyboard."""
@@ -62,10 +75,8 @@ class Order:
 
     def other_asset(self) -> str | None:
         """The asset that a node of this name watches now, if it is not the one ordered."""
-        if not (self.site / REGISTRY_FILE).exists():
-            return None
-        with closing(Site.open(self.site)) as site:
-            known = site.node(self.node)
+        with _existing(self.site) as site:
+            known = site.node(self.node) if site else None
         return known.assets[-1] if known and not known.revoked and known.assets[-1] != self.asset else None
 
     def files(self, chip: Chip, arch: str) -> dict[str, bytes]:
@@ -76,7 +87,9 @@ class Order:
         files |= {"model.bin": tables, "selftest.json": firmware.known_answers(tables)}
         with closing(Site.open(self.site)) as site:
             site.add_model(self.model)
-            login = site.provision(self.node, self.asset)
+            login = site.provision(
+                self.node, self.asset, self.model if self.sets_model else None, self.asset_name
+            )
             identity = {"site": site.name, "asset": self.asset, "node": self.node}
             dates = {"written": int(time.time()), "update_counter": site.next_update_counter()}
         files |= self.settings.node_files(identity | dates, login, self.model.features)

@@ -192,8 +192,9 @@ def load_settings(
             table[name] = value
     if wifi_password is not None and isinstance(data.get("wifi"), dict):
         data["wifi"]["password"] = wifi_password
-    if site and (authority := own_authority(site)) and _may_be_the_sites_tls(data.get("broker")):
-        data["broker"]["ca"] = authority
+    broker = data.get("broker")
+    if site and isinstance(broker, dict) and isinstance(broker.get("address"), str) and "ca" not in broker:
+        broker["ca"] = usual_authority(site, broker["address"], broker.get("username"))
     return _validate(Settings, data, str(path or "settings"))
 
 
@@ -214,13 +215,13 @@ def polled_settings(table: Mapping[str, Any], features: Sequence[str], folder: P
     return {"version": 1, "node": node.node, "asset": node.asset, **node._timing(), "sensors": entries}
 
 
-def _may_be_the_sites_tls(broker: object) -> bool:
-    """Not with an authority or a login of its own, nor at an address that says plain MQTT."""
-    if not isinstance(broker, dict) or "ca" in broker or not isinstance(broker.get("address"), str):
-        return False
-    address = broker["address"].strip().removesuffix("/")
-    plain = address.startswith("mqtt://") or address.endswith(":1883")
-    return "username" not in broker and (address.startswith("mqtts://") or not plain)
+def usual_authority(site: Path, address: str, username: str | None) -> Path | None:
+    """The site's own authority, unless the address says plain MQTT or the login says another broker."""
+    address = address.strip().removesuffix("/")
+    plain = address.startswith("mqtt://") or (
+        address.endswith(":1883") and not address.startswith("mqtts://")
+    )
+    return None if plain or username else own_authority(site)
 
 
 def _with_paths_from(folder: Path, data: Mapping[str, Any]) -> dict[str, Any]:

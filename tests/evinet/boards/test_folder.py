@@ -1,9 +1,12 @@
 import json
 import stat
+from contextlib import closing
 
 import pytest
 
 from evinet.boards.chips import CHIPS
+from evinet.model import load_model
+from evinet.site.folder import Site
 from evinode.settings import Settings as NodeSettings
 from tests.support.servers import make_certificates
 
@@ -96,13 +99,30 @@ def test_a_refusal_writes_nothing(evinet, tmp_path, arguments, message):
     assert contents(tmp_path) == {"theirs/main.py": b"not Python at all"}
 
 
-def test_a_site_keeps_its_own_model_unless_told_otherwise(evinet, tmp_path, wheel):
-    def measured(*model):
-        assert evinet(*OUT, "--chip", "esp32", "--sensor", "demo", *model).code == 0
+def test_a_model_goes_to_one_asset_and_stays_with_it(evinet, tmp_path, wheel):
+    def measured(node, asset, *model):
+        assert (
+            evinet(*OUT, "--node", node, "--asset", asset, "--chip", "esp32", "--sensor", "demo", *model).code
+            == 0
+        )
         return json.loads((tmp_path / "files" / "settings.json").read_text())["sensors"][0]["measures"]
 
-    assert measured("--model", wheel) == measured() == ["speed", "heat"]
-    assert "h2" in measured("--model", "built-in")
+    assert measured("p1", "pump", "--model", wheel) == ["speed", "heat"]
+    assert "h2" in measured("n1", "t1")
+    assert measured("p2", "pump") == ["speed", "heat"]
+    with closing(Site.open(tmp_path / "evinet-site")) as site:
+        assert site.default_model().id == site.asset_model("t1").id == load_model().id
+    assert measured("p1", "pump", "--model", "built-in") == measured("p2", "pump") == measured("n1", "t1")
+
+
+def test_an_asset_is_found_again_by_its_display_name_or_its_id(evinet, tmp_path):
+    def asset_id(name):
+        assert evinet(*OUT, "--chip", "esp32", "--asset", name).code == 0
+        return json.loads((tmp_path / "files" / "settings.json").read_text())["asset"]
+
+    assert {asset_id(name) for name in ("Süd / T 1", "süd /  t 1", "Sud-T-1")} == {"Sud-T-1"}
+    with closing(Site.open(tmp_path / "evinet-site")) as site:
+        assert site.provisioned_assets()["Sud-T-1"].name == "Süd / T 1"
 
 
 def test_ethernet_with_a_static_address_needs_no_wifi_and_keeps_its_pins(evinet, tmp_path):

@@ -18,7 +18,7 @@ _SETTINGS = "Settings, which override the file's"
 @app.command()
 def flash(
     node: Annotated[str, typer.Option(metavar="ID", help="The node's name, unique in the site.")],
-    asset: Annotated[str, typer.Option(metavar="ID", help="What it watches, such as a transformer.")],
+    asset: Annotated[str, typer.Option(metavar="NAME", help="The name or id of what it watches.")],
     port: Annotated[
         str | None, typer.Option(help="The board's serial port. Found if there is only one.")
     ] = None,
@@ -28,7 +28,7 @@ def flash(
     ] = None,
     site: SiteOption = DEFAULT_PATH,
     model: Annotated[
-        str | None, typer.Option(help="A model file, or `built-in`. By default the site's latest.")
+        str | None, typer.Option(help="A model file, or `built-in`. It becomes this asset's model.")
     ] = None,
     image: Annotated[Path | None, typer.Option(help="A MicroPython image, in place of a download.")] = None,
     erase: Annotated[
@@ -84,7 +84,7 @@ def flash(
 ) -> None:
     """Install and provision a node on an ESP32, or write its files to a folder."""
     from evinet.boards.chips import CHIPS, chip_named
-    from evinet.boards.provision import Order, choose_model, write_folder
+    from evinet.boards.provision import Order, write_folder
     from evinet.boards.sensors import parse_sensor
     from evinet.boards.settings import load_settings
 
@@ -100,11 +100,9 @@ def flash(
         "interval_s": interval,
         "sensors": [parse_sensor(text) for text in sensor] if sensor else None,
     }
-    order = Order(
-        site, node, asset, load_settings(settings, options, wifi_password, site), choose_model(model, site)
-    )
+    order = Order.for_asset(site, node, asset, load_settings(settings, options, wifi_password, site), model)
     if any(each.type == "demo" for each in order.settings.sensors):
-        remark(f"The demo sensor makes its readings up, so the diagnosis of {asset} will mean nothing")
+        remark(f"The demo sensor makes its readings up, so they will say nothing about {asset}")
     if unknown := order.unknown_channels():
         remark(f"Not a known channel, so stored and charted but not diagnosed: {', '.join(unknown)}")
     if other := order.other_asset():

@@ -41,8 +41,8 @@ def update(
     from contextlib import closing
 
     from evinet.boards.provision import choose_model
-    from evinet.boards.reach import check_reachable
-    from evinet.boards.settings import load_settings
+    from evinet.boards.reach import check_broker, check_reachable
+    from evinet.boards.settings import load_settings, usual_authority
     from evinet.boards.updating import Change, UnansweredError, Updater
     from evinet.mqtt.address import Endpoint
     from evinet.site.folder import Site
@@ -52,8 +52,8 @@ def update(
     if not (model or settings or firmware):
         raise EvinetError("say what to send: --model, --settings or --firmware")
     change = Change(
-        choose_model(model, site) if model else None,
-        load_settings(settings, wifi_password=wifi_password) if settings else None,
+        choose_model(model) if model else None,
+        load_settings(settings, wifi_password=wifi_password, site=site) if settings else None,
         firmware,
     )
     if change.settings:
@@ -71,6 +71,9 @@ def update(
             )
         if not names:
             raise EvinetError(f"site {opened.name} has no nodes")
+        if change.settings:
+            check_broker(change.settings, opened, remark)
+        ca = ca or usual_authority(site, broker, username)
         own = opened.host_credentials
         password = os.environ.get("EVINET_BROKER_PASSWORD") if username else own.password
         updater = Updater(
