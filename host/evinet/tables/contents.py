@@ -1,6 +1,6 @@
 """From the cells of the columns that were taken to a table's values, times, assets and labels."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from datetime import date
 from itertools import accumulate
@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from evinet.channels import CHANNELS, Channel, channel
-from evinet.tables.cells import is_blank, quoted, text_of
+from evinet.tables.cells import Cell, is_blank, quoted, text_of
 from evinet.tables.columns import label_of
 from evinet.tables.dates import read_dates, with_clock
 from evinet.tables.labels import read_labels
@@ -107,8 +107,10 @@ def _read_channels(table: Table, parts: Sequence[Part], counts: list[int], decim
         is_feature = name in table.features
         # Another machine's "load" need not be in per cent, so a feature that is no gas takes any value.
         known = Channel(name, name, name) if is_feature and not channel(name).is_gas else channel(name)
-        known = _AGE if name == "age" and not is_feature else known
-        scale = np.repeat([UNITS[part.units.get(name, "ppm")].ppm for part in parts], counts) * row_scale
+        if not is_feature and name not in CHANNELS:
+            known = _AGE if name == "age" else replace(known, negligible=np.inf)
+        scales = [UNITS[part.units.get(name, "ppm")].ppm for part in parts]
+        scale = row_scale * (np.repeat(scales, counts) if len(parts) > 1 else scales[0])
         cells = table.rows.column(table.places[name])
         try:
             numbers = read_numbers(cells, table.decimal, known, scale if known.is_gas else 1.0)
@@ -183,8 +185,18 @@ def _read_times(table: Table, order: str | None) -> None:
         _report(table, "time", wrong)
 
 
+def _shared(cells: Iterable[Cell]) -> list[Cell]:
+    """The cells, with one object for each that recurs."""
+    first: dict[Cell, Cell] = {}
+    return [first.setdefault(cell, cell) for cell in cells]
+
+
 def _read_assets(table: Table, roles: dict[str, int], sheet_starts: list[int]) -> None:
-    cells = {role: table.rows.column(roles[role]) for role in (*IDENTIFYING_ROLES, *FIELDS) if role in roles}
+    cells = {
+        role: _shared(table.rows.cells_down(roles[role]))
+        for role in (*IDENTIFYING_ROLES, *FIELDS)
+        if role in roles
+    }
     if not cells:
         return
     found = find_assets(cells, table.mapping, sheet_starts, table.where)

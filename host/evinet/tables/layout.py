@@ -76,10 +76,16 @@ def split_header(sheet: Sheet, index: int, has_gases: bool) -> Layout:
     """The layout under the header at `index`, whose headings are completed from the rows above and below."""
     header = [text_of(cell) for cell in sheet.rows[index]]
     titles = sheet.rows[:index]
-    if titles and len(filled(titles[-1])) > 1:
+    is_form_above = bool(titles) and any(text_of(cell).endswith(":") for cell in titles[-1])
+    if titles and not is_form_above and len(filled(titles[-1])) > 1:
         for place, cell in enumerate(titles[-1][: len(header)]):
             header[place] = header[place] or text_of(cell)
-    if titles and has_gases and len(filled(over := sheet.spread(index - 1)[: len(header)])) > 1:
+    if (
+        titles
+        and has_gases
+        and not is_form_above
+        and len(filled(over := sheet.spread(index - 1)[: len(header)])) > 1
+    ):
         for place, text in enumerate(map(text_of, over)):
             if names_other_unit(text) and gas_heading(header[place]) and text not in header[place]:
                 header[place] += f" {text}"

@@ -196,21 +196,21 @@ def _records(identities: list[Identity]) -> list[Asset]:
     for each in identities:
         name, number, substation, part = _key(each)
         substations[name].add(substation)
-        numbers[name, substation].add(number)
+        numbers[name, substation, part].add(number)
         if _TAP_CHANGER in each.part:
             parts[name, substation, number].add(part)
     with_substation = any(len(places) > 1 for places in substations.values())
     records: list[Asset] = []
     ids: Counter[str] = Counter()
     for each in identities:
-        name, number, substation, _ = _key(each)
+        name, number, substation, part_key = _key(each)
         is_tap_changer = _TAP_CHANGER in each.part
         part = each.part
         if is_tap_changer and len(parts[name, substation, number]) == 1:
             part = "" if names_tap_changer(each.name) else _TAP_CHANGER
         own = [
             each.name,
-            f"({each.number})" if each.number and len(numbers[name, substation]) > 1 else "",
+            f"({each.number})" if each.number and len(numbers[name, substation, part_key]) > 1 else "",
             part,
         ]
         place = "" if _starts_with(each.name, each.substation) else each.substation
@@ -257,9 +257,12 @@ def _add_facts(assets: Assets, cells: Mapping[str, list[Cell]], headings: Mappin
             assets.notes.append(Note(text, serious))
     for number, (record, facts) in enumerate(zip(assets.records, stated, strict=True)):
         assets.records[number] = replace(record, **facts)
-        assets.fields.append(
-            frozenset({"name", "compartment", *facts, *["substation"] * bool(record.substation)})
-        )
+        given = {
+            "name": bool(record.name),
+            "substation": bool(record.substation),
+            "compartment": "compartment" in cells or record.compartment != "main_tank",
+        }
+        assets.fields.append(frozenset(facts).union(filter(given.get, given)))
 
 
 def match_asset(record: Asset, known: Iterable[Asset]) -> Asset | None:

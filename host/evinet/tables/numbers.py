@@ -54,6 +54,12 @@ class Numbers(NamedTuple):
     wrong: dict[int, str]  # by row, what is wrong with each cell that makes no sense
 
 
+class _Amount(NamedTuple):
+    value: float
+    is_below: bool = False
+    has_unit: bool = False  # of its own, from which it has been converted
+
+
 class AmbiguousNumber(Exception):
     """A cell like `1,234`, in a table that does not show which its decimal mark is."""
 
@@ -74,8 +80,15 @@ def _readings(match: re.Match[str]) -> dict[str, float]:
     }
 
 
+def _split_unit(text: str) -> tuple[str, float | None]:
+    """An amount without the gas's unit that may follow it, and the ppm in one of that unit."""
+    if (parts := _WITH_UNIT.fullmatch(text)) and (unit := unit_of(parts["unit"])):
+        return parts["amount"], UNITS[unit].ppm
+    return text, None
+
+
 def _fits(cell: Cell) -> dict[str, float]:
-    return _readings(match) if (match := _NUMBER.fullmatch(folded(cell))) else {}
+    return _readings(match) if (match := _NUMBER.fullmatch(_split_unit(folded(cell))[0])) else {}
 
 
 def is_number(cell: Cell) -> bool:
@@ -94,36 +107,31 @@ def decimal_mark(columns: Iterable[Iterable[Cell]], separator: str | None) -> st
     shown: set[str] = set()
     has_commas = False
     for column in columns:
-        texts = [cell for cell in column if type(cell) is str]
-        joined = "".join(texts)
-        for mark in _FORMS:
-            if mark in shown or mark not in joined:
-                continue
-            for fits in map(_fits, {text for text in texts if mark in text}):
-                has_commas |= mark == "," and bool(fits)
-                if len(fits) == 1:
-                    shown |= fits.keys()
-                    if mark in fits:
-                        break
+        cells = iter(column)
+        while batch := list(islice(cells, _BATCH)):
+            texts = [cell for cell in batch if type(cell) is str]
+            joined = "".join(texts)
+            for mark in _FORMS:
+                if mark not in shown and mark in joined:
+                    readings = [_fits(text) for text in set(texts) if mark in text]
+                    has_commas |= mark == "," and any(readings)
+                    shown.update(*(fits for fits in readings if len(fits) == 1))
     if not shown and separator == "," and not has_commas:
         return "."
     return shown.pop() if len(shown) == 1 else None
 
 
-def _number(cell: Cell, mark: str | None, channel: Channel) -> tuple[float, bool]:
-    """The amount that a cell states, and whether it says "below" that amount."""
+def _number(cell: Cell, mark: str | None, channel: Channel) -> _Amount:
     if type(cell) in (int, float):
-        return float(cell), False
+        return _Amount(float(cell))
     if is_missing(cell):
-        return nan, False
-    text, is_concentration = folded(cell), channel.unit == "ppm"
+        return _Amount(nan)
+    text, is_concentration = folded(cell), channel.unit == "ppm" or channel.negligible > 0
     if is_concentration and (absent := _NOT_DETECTED.fullmatch(text)):
-        return _number(absent["limit"], mark, channel) if absent["limit"] else (0.0, True)
+        return _number(absent["limit"], mark, channel) if absent["limit"] else _Amount(0.0, is_below=True)
     if re.fullmatch(r"=(?![=>]).*", text):
         raise ValueError("is a formula without a saved result; open the file in a spreadsheet and save it")
-    scale = 1.0
-    if channel.is_gas and (parts := _WITH_UNIT.fullmatch(text)) and (unit := unit_of(parts["unit"])):
-        text, scale = parts["amount"], UNITS[unit].ppm
+    text, scale = _split_unit(text) if channel.is_gas else (text, None)
     match = _NUMBER.fullmatch(text.removesuffix(folded(channel.unit)).rstrip())
     if (
         not match
@@ -135,7 +143,8 @@ def _number(cell: Cell, mark: str | None, channel: Channel) -> tuple[float, bool
     is_below = bool(match["bound"]) and match["bound"][0] in "<≤"
     if mark not in readings and len(set(readings.values())) > 1:
         raise AmbiguousNumber(cell, readings)
-    return scale * (readings[mark] if mark in readings else readings.popitem()[1]), is_below
+    value = readings[mark] if mark in readings else readings.popitem()[1]
+    return _Amount(round(value * scale, 9) if scale else value, is_below, has_unit=scale is not None)
 
 
 def _plain_numbers(cells: list[Cell], mark: str | None) -> list[float] | None:
@@ -156,8 +165,9 @@ def read_numbers(
 
     Below a detection limit is 0 if the limit is negligible, and otherwise not measured. `>5000` is 5000.
     """
-    values, is_below = np.full(len(cells), nan), np.zeros(len(cells), bool)
-    known: dict[str, tuple[float, bool] | str] = {}
+    values = np.full(len(cells), nan)
+    is_below, has_unit = np.zeros((2, len(cells)), bool)
+    known: dict[str, _Amount | str] = {}
     wrong = {}
     remaining = iter(cells)
     for start in range(0, len(cells), _BATCH):
@@ -177,12 +187,12 @@ def read_numbers(
             if isinstance(result := known[key], str):
                 wrong[row] = result
             else:
-                values[row], is_below[row] = result
+                values[row], is_below[row], has_unit[row] = result
     values[np.isin(values, _LOGGERS_NO_READING)] = nan
     values[np.isin(values, _NO_READING_IF_IMPOSSIBLE) & (values < channel.low)] = nan
     if np.any(scale != 1):
         with np.errstate(over="ignore"):
-            values = np.round(values * scale, 9)  # so that 0.013% is 130 ppm, and not 129.99999
+            values = np.where(has_unit, values, np.round(values * scale, 9))  # 0.013% is 130, not 129.99
     outside = (values < channel.low) | (values > channel.high) | (np.abs(values) > _LARGEST)
     for row in np.flatnonzero(outside).tolist():
         wrong[row] = f"{quoted(cells[row])} {_why_outside(values[row], channel)}"

@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
+import numpy as np
+
 from evinet.channels import channel
 from evinet.tables.cells import Cell, quoted, text_of
 from evinet.tables.columns import Columns, label_of
@@ -14,6 +16,7 @@ from evinet.tables.notes import NoTable, Note, some_of
 from evinet.tables.placing import Request, find_columns, has_gases
 from evinet.tables.reshape import with_a_row_for_each_sample
 from evinet.tables.roles import role_fit
+from evinet.tables.rows import Rows
 from evinet.tables.samples import Samples, find_samples
 from evinet.tables.sheets import Sheet
 from evinet.tables.units import BARE_PERCENT, BY_VOLUME, IN_PPM, UNITS, is_unit, unit_in_remark
@@ -32,6 +35,8 @@ class Part:
     units: dict[str, str] = field(default_factory=dict)  # of the gases that are not in ppm
     # What holds for every row though no column says it: for each role, a heading and a cell.
     stated: dict[str, tuple[str, Cell]] = field(default_factory=dict)
+    # Where a later section of the sheet states something else: the row, the role and the cell.
+    restated: list[tuple[int, str, Cell]] = field(default_factory=list)
 
     @property
     def sheet(self) -> Sheet:
@@ -45,9 +50,17 @@ class Part:
     def places(self) -> dict[str, int]:
         return self.columns.places | {role: n for n, role in enumerate(self.stated, len(self.columns.header))}
 
-    def rows(self) -> Iterator[list[Cell]]:
-        stated = [cell for _, cell in self.stated.values()]
-        return (row + stated for row in self.samples.rows()) if stated else self.samples.rows()
+    def rows(self) -> Rows:
+        return Rows(self._rows_with_stated()) if self.stated else self.samples.rows()
+
+    def _rows_with_stated(self) -> Iterator[list[Cell]]:
+        cells = {role: cell for role, (_, cell) in self.stated.items()}
+        changes = sorted(self.restated, key=lambda change: change[0], reverse=True)
+        for index, row in zip(np.flatnonzero(self.samples.kept).tolist(), self.samples.rows(), strict=True):
+            while changes and changes[-1][0] < index:
+                _, role, cell = changes.pop()
+                cells[role] = cell
+            yield [*row, *cells.values()]
 
 
 def read_part(sheet: Sheet, request: Request) -> Part:
@@ -70,6 +83,7 @@ def read_part(sheet: Sheet, request: Request) -> Part:
         )
     _find_units(part)
     _read_titles(part)
+    _read_sections(part)
     return part
 
 
@@ -125,7 +139,22 @@ def _read_titles(part: Part) -> None:
                 continue
             part.stated[role] = heading, cell
             stated.remove((heading, cell))
-            part.notes.append(Note(f"the {role} of every row is {quoted(cell)}, from above the table"))
+            part.notes.append(Note(f"the {role} {quoted(cell)} is taken from above the table"))
+
+
+def _read_sections(part: Part) -> None:
+    """Follow lines like `Transformer: T2` between the rows. Each holds for the rows below it."""
+    for index, row in part.samples.statements.items():
+        said: dict[str, Cell] = {}
+        for heading, cell in stated_in_titles([row]):
+            role = next((role for role in _STATED_ROLES if _stated_fit(role, heading, cell)), None)
+            if role and role not in said and not part.columns.is_settled(role):
+                part.stated.setdefault(role, (heading, ""))
+                said[role] = cell
+        if "asset" in said:  # what was stated of the asset above does not hold for this one
+            above_is_stated = index - 1 in part.samples.statements
+            said = {role: "" for role in part.stated if role != "substation" and not above_is_stated} | said
+        part.restated += [(index, role, cell) for role, cell in said.items()]
 
 
 def _stated_fit(role: str, heading: str, cell: Cell) -> int:

@@ -10,7 +10,7 @@ from evinet.gas import GASES
 from evinet.tables.cells import Cell, quoted, text_of, words_of
 from evinet.tables.columns import Columns, best, label_of
 from evinet.tables.dates import is_bare_number, is_clock, readings_of
-from evinet.tables.facts import FACT_READERS, compartment_of
+from evinet.tables.facts import FACT_READERS, compartment_of, names_tap_changer
 from evinet.tables.headers import channel_fit, channel_heading
 from evinet.tables.labels import gas_classes
 from evinet.tables.layout import NO_ROWS, find_any_header, find_header, split_header
@@ -127,11 +127,16 @@ def take_facts(columns: Columns) -> None:
             return 0
         if role == "substation":
             return 0 if suits == 1 and columns.mostly(place, compartment_of) else suits
-        if role == "compartment" and suits == 2:
-            return suits
-        return (
-            suits if any(FACT_READERS[role](cell) is not None for cell in columns.first_cells(place)) else 0
-        )
+        cells = columns.first_cells(place)
+        if role == "compartment":
+            is_meant = (
+                suits == 2 or columns.mostly(place, compartment_of) or any(map(names_tap_changer, cells))
+            )
+        elif role == "fluid":
+            is_meant = not columns.mostly(place, is_number)
+        else:
+            is_meant = any(FACT_READERS[role](cell) is not None for cell in cells)
+        return suits if is_meant else 0
 
     for role in ("substation", *FACT_READERS):
         columns.take(role, lambda place: fit(role, place), serious=role != "rating")  # noqa: B023

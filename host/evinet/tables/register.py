@@ -150,6 +150,8 @@ def _read(name: str, columns: Columns, decimal: str | None) -> Register:
     found = find_assets(cells, headings, [0], lambda row: place_in_file(lines[row]), carry_names=False)
     register.assets, register.fields = found.records, found.fields
     register.notes += found.notes
+    if places["asset"] == places.get("id"):
+        register.fields = [fields - {"name"} for fields in register.fields]
     if unread := [place for place in columns.free() if columns.first_cells(place)]:
         register.notes.append(Note(f"not read: {columns.describe(unread)}"))
 

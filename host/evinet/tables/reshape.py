@@ -47,13 +47,15 @@ def with_a_row_for_each_sample(sheet: Sheet, chosen: Mapping[str, str]) -> Sheet
         }
         if len(set(named.values())) >= _FEWEST_GASES and not any(map(is_number, row)):
             return sheet
-        if any(map(is_number, row)):
-            for place, gas_name in named.items():
-                gases_down[place].setdefault(gas_name, index)
+        for place, gas_name in named.items():
+            gases_down[place].setdefault(gas_name, index)
     names = max(gases_down, key=lambda place: len(gases_down[place]), default=0)
     if len(gases_down[names]) < _FEWEST_GASES:
         return sheet
-    first = min(gases_down[names].values())
+    # A title may name a gas too, so the table starts at the first gas that has a number beside it.
+    numbered = (i for i, row in enumerate(top) if any(map(is_number, row)) and names < len(row))
+    if (first := next((i for i in numbered if gas_heading(text_of(top[i][names]))), None)) is None:
+        return sheet
     # A list's header is the nearest row above that has a heading for the results.
     for index in reversed(range(first)):
         header = list(map(text_of, top[index]))

@@ -54,9 +54,9 @@ ROLES = {
     ],
     "compartment": [
         "(oil )?compartment|tank|compartiment?o?|kessel",
-        "component|sampl(e|ing) (point|location)",
+        "component|location|sampl(e|ing) (point|location)",
     ],
-    "apparatus": ["(appr|apparatus|equipment|equip|asset) ?type", "type"],  # a transformer, or a tap changer
+    "apparatus": ["(appr|apparatus|equipment|equip|asset) ?type"],  # a transformer, or a tap changer
     "fluid": [
         "(insulating )?(fluid|liquid|oil)( ?type)?|type of (oil|fluid|liquid)|"
         "olsorte|(tipo de )?(aceite|oleo)"
@@ -67,7 +67,8 @@ ROLES = {
     ],
     "breathing": ["(free )?breathing"],
     "year": [
-        "((year|date) (of )?)?(manufactured?|mfg|mfr|built|made)( ?(year|date|in))?|(manufacturing|build) year|"
+        "((year|date) (of )?)?(manufactured?|mfg|mfr|built|made)( ?(year|date|in))?|"
+        "(manufacturing|build) year|"
         "yom|baujahr|ano de fabrica(cion|cao)",
         "((year|date) (of )?)?(install|commission)(ed|ing|ation)?( (year|date))?",
     ],

@@ -3,18 +3,19 @@
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
-from itertools import compress
 
 import numpy as np
 from numpy.typing import NDArray
 
 from evinet.channels import channel
-from evinet.tables.cells import Cell, folded, quoted, text_of
+from evinet.tables.cells import Cell, folded, is_blank, quoted, text_of
 from evinet.tables.dates import readings_of
 from evinet.tables.headers import Fit, channel_fit, names_a_gas
-from evinet.tables.layout import Layout, filled
+from evinet.tables.layout import Layout, filled, stated_in_titles
 from evinet.tables.notes import TableError
 from evinet.tables.numbers import is_missing, is_number
+from evinet.tables.roles import role_fit
+from evinet.tables.rows import Rows
 
 _STANDARD = r"(ieee|iec|cigre|astm|ansi|dl/t)\b.{0,60}|c57\.104.{0,40}"
 _SUMMARY = re.compile(
@@ -33,18 +34,15 @@ class Samples:
 
     layout: Layout
     kept: NDArray[np.bool_]  # for each row of the sheet
-    mended: dict[int, list[Cell]] = field(default_factory=dict)  # rows that had cells beyond the header
+    mended: dict[int, list[Cell]] = field(default_factory=dict)  # rows that are not as the sheet has them
     misshapen: dict[int, str] = field(default_factory=dict)  # why a row's cells do not line up
     skipped: dict[int, str] = field(default_factory=dict)  # the text of each row that is no sample
+    # Skipped rows like `Transformer: T2`, which start a section.
+    statements: dict[int, list[Cell]] = field(default_factory=dict)
 
-    def rows(self) -> Iterator[list[Cell]]:
+    def rows(self) -> Rows:
         """The samples, each as wide as the header."""
-        width = len(self.layout.header)
-        for index, row in compress(enumerate(self.layout.sheet.rows), self.kept.tolist()):
-            if index in self.mended:
-                yield self.mended[index]
-            else:
-                yield row if len(row) == width else row[:width] + [""] * (width - len(row))
+        return self.layout.sheet.rows.select(self.kept, len(self.layout.header), self.mended)
 
     def skip(self, index: int) -> None:
         self.kept[index] = False
@@ -62,6 +60,10 @@ def find_samples(layout: Layout, places: Mapping[str, int], asset_place: int | N
     # Only rows need a look that are not as wide as the header, or have no number for the first feature.
     lengths = rows.lengths()
     is_usual = (lengths == width) & np.fromiter(map(_starts_with_digit, rows.cells_down(taken[0])), bool)
+    if taken[0]:  # in `Transformer:,1002` the number is a name
+        is_usual &= np.fromiter(
+            (type(cell) is not str or cell[-1:] != ":" for cell in rows.cells_down(0)), bool
+        )
     usual_length = max(width, int(np.bincount(lengths[layout.start :], minlength=1).argmax()))
     others = [place for place, heading in enumerate(layout.header) if heading and place not in taken]
     empty, other_tables = [], {}
@@ -72,6 +74,13 @@ def find_samples(layout: Layout, places: Mapping[str, int], asset_place: int | N
             # Bare separators are a sample with nothing measured only where there is nothing else to fill.
             samples.kept[index] = layout.sheet.separator is not None and not others and len(row) > 1
             empty.append(index)
+        elif asset_place is not None and _heads_a_group(rows[index : index + 2], asset_place):
+            samples.kept[index] = False
+            samples.mended[index + 1] = list(rows[index + 1])
+            samples.mended[index + 1][asset_place] = row[asset_place]
+        elif _is_statement(row):
+            samples.statements[index] = row
+            samples.skip(index)
         elif _is_header(row, places):
             other_tables[index] = _other_table(row, layout.sheet.lines[index], places, layout.header)
             samples.skip(index)
@@ -144,6 +153,21 @@ def _footer_start(layout: Layout, taken: list[int]) -> int:
 
 def _starts_with_digit(cell: Cell) -> bool:
     return cell[:1].isdecimal() if type(cell) is str else True
+
+
+def _heads_a_group(pair: list[list[Cell]], place: int) -> bool:
+    """Whether the first of two rows holds only an asset's name, and the second a sample without one."""
+    if len(pair) < 2 or place >= min(map(len, pair)):
+        return False
+    first, second = pair
+    return filled(first) == [first[place]] and is_blank(second[place]) and any(map(is_number, second))
+
+
+def _is_statement(row: list[Cell]) -> bool:
+    """Whether the row starts as `Transformer: T2` does, in one cell or two."""
+    heading, _ = next(stated_in_titles([row]), ("", ""))
+    roles = ("asset", "substation", "compartment")
+    return ":" in str(filled(row)[0]) and any(role_fit(role, heading) for role in roles)
 
 
 def _is_remark(cell: Cell) -> bool:

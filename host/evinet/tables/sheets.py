@@ -5,8 +5,10 @@ import io
 import zipfile
 import zlib
 from array import array
+from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import chain, islice
 from pathlib import Path
 from xml.etree.ElementTree import ParseError
 
@@ -71,50 +73,57 @@ def sheets_of(data: bytes, wanted: str | None) -> Iterator[Sheet]:
 
 
 def _text_sheet(data: bytes) -> Sheet:
-    check_size(max(data.count(b"\n"), data.count(b"\r")), 1)
-    lines = io.TextIOWrapper(io.BytesIO(data), "utf-8-sig", newline="").readlines()
-    if not any(map(str.strip, lines)):
+    line_count = max(data.count(b"\n"), data.count(b"\r"))
+    lines = io.TextIOWrapper(io.BytesIO(data), "utf-8-sig", newline="")
+    top = list(islice(lines, HEADER_ROWS))
+    if not any(map(str.strip, top)):
         raise EvinetError("the file is empty")
-    top = lines[:HEADER_ROWS]
     seen = set("".join(top))
     candidates = [mark for mark in _SEPARATORS if mark in seen or (mark == ";" and "," in seen)]
     separator = max(candidates, key=lambda candidate: _fit(top, candidate), default=",")
-    check_size(len(lines), max(line.count(separator) for line in top) + 1)
+    check_size(line_count, max(line.count(separator) for line in top) + 1)
     check_size(1 + data.count(separator.encode()) // MAX_COLUMNS, MAX_COLUMNS)
     starts = array("i")
 
     def rows() -> Iterable[list[str]]:
-        for line, row in _records(lines, separator):
+        for line, row in _records(chain(top, lines), separator):
             starts.append(line)
             yield row
 
     return Sheet(Rows(rows()), starts, separator)
 
 
-def _records(lines: list[str], separator: str) -> Iterator[tuple[int, list[str]]]:
+def _records(lines: Iterable[str], separator: str) -> Iterator[tuple[int, list[str]]]:
     """Each record with its first line. A stray quote spoils its own line, and swallows no others."""
-    done = 0
-    while done < len(lines):
-        start = done
-        rest = map(lines.__getitem__, range(start, len(lines)))
-        reader = csv.reader(rest, delimiter=separator, skipinitialspace=True, strict=True)
+    unread = iter(lines)
+    given_back: deque[str] = deque()  # lines that a stray quote took in
+    taken: list[str] = []  # the lines of the record that is being read
+
+    def feed() -> Iterator[str]:
+        while line := (given_back.popleft() if given_back else next(unread, "")):
+            taken.append(line)
+            yield line
+
+    number = 1
+    while True:
         try:
-            for row in reader:
+            for row in csv.reader(feed(), delimiter=separator, skipinitialspace=True, strict=True):
                 # Two stray quotes, such as ditto marks, would make one record of lines that are each whole.
-                end = start + reader.line_num
-                if end > done + 1 and all(
-                    lines[at].count(separator) == len(row) - 1 > 1 for at in (done, end - 1)
-                ):
+                if len(taken) > 1 and all(taken[end].count(separator) == len(row) - 1 > 1 for end in (0, -1)):
                     raise csv.Error
-                yield done + 1, row
-                done = end
+                yield number, row
+                number += len(taken)
+                taken.clear()
+            return
         except csv.Error:
-            line = lines[done].rstrip("\r\n")
-            done += 1
+            line = taken[0].rstrip("\r\n")
+            given_back.extendleft(reversed(taken[1:]))
+            taken.clear()
             if line.count('"') % 2 or len(line) >= csv.field_size_limit():
-                yield done, line.split(separator)
+                yield number, line.split(separator)
             else:
-                yield done, next(csv.reader([line], delimiter=separator, skipinitialspace=True))
+                yield number, next(csv.reader([line], delimiter=separator, skipinitialspace=True))
+            number += 1
 
 
 def _fit(lines: list[str], separator: str) -> tuple[int, int]:

@@ -120,7 +120,9 @@ def _is_cover(part: Part) -> bool:
     """A cover sheet may name a gas above a number, and a template has no numbers yet."""
     places = [part.places[name] for name in part.features if name in part.places]
     numbers = sum(is_number(cell) for place in places for cell in part.columns.first_cells(place)[:3])
-    is_filled = len(places) > 2 and any(map(part.columns.first_cells, places))
+    is_filled = (len(places) > 2 or "asset" in part.columns.places) and any(
+        map(part.columns.first_cells, places)
+    )
     return numbers < 2 and not is_filled
 
 
@@ -190,7 +192,7 @@ def _name_by_sheet(parts: list[Part]) -> list[Note]:
 def join(parts: Sequence[Part]) -> Joined:
     """One table, in which columns that hold the same thing, or else have the same heading, are one."""
     if len(parts) == 1:
-        return Joined(parts[0].header, Rows(parts[0].rows()), parts[0].places)
+        return Joined(parts[0].header, parts[0].rows(), parts[0].places)
     header: list[str] = []
     columns: dict[tuple[str, int], int] = {}  # by what it was taken for, or else by its heading and repeat
     places, moves = {}, []
