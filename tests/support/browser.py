@@ -1,10 +1,9 @@
 """The Chromium on PATH, driven by Playwright."""
 
-import os
 import shutil
 from contextlib import contextmanager
 
-import pytest
+from tests.support.needs import missing
 
 # Chromium would otherwise start spare renderers, and render its address bar's pop-ups, for every context.
 _UNNEEDED = "WebUIOmniboxPopup,WebUIOmniboxAimPopup,InitialWebUI,SpareRendererForSitePerProcess"
@@ -17,7 +16,7 @@ def chromium():
 
     path = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
     if path is None:
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("no Chromium on PATH")
+        missing("no Chromium on PATH")
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(
             executable_path=path, args=["--disable-gpu", f"--disable-features={_UNNEEDED}"]

@@ -14,7 +14,7 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-from evisim.programs import find_program
+from tests.support import needs
 
 
 def free_port():
@@ -111,7 +111,7 @@ class Mosquitto(Server):
         lines = [f"listener {self.port} {self.host}", f"user {getpass.getuser()}", "set_tcp_nodelay true"]
         if passwords:
             file = self._write("passwords", "".join(f"{user}:{word}\n" for user, word in passwords.items()))
-            subprocess.run([find_program("mosquitto_passwd"), "-U", file], check=True, capture_output=True)
+            subprocess.run([needs.program("mosquitto_passwd"), "-U", file], check=True, capture_output=True)
             lines.append(f"password_file {file}")
         elif "password_file" not in settings:
             lines.append("allow_anonymous true")
@@ -121,7 +121,7 @@ class Mosquitto(Server):
             self.ca, certificate, key = make_certificates(self.folder)
             lines += [f"certfile {certificate}", f"keyfile {key}"]
         configuration = self._write("mosquitto.conf", "\n".join([*lines, settings, ""]))
-        self.command = [find_program("mosquitto"), "-c", configuration]
+        self.command = [needs.program("mosquitto"), "-c", configuration]
 
     def _write(self, name, text):
         (self.folder / name).touch(0o600)
@@ -158,7 +158,7 @@ class Postgres(Server):
 
     def _program(self, name):
         """The program, from a copy of its installation if that lies in root's home, closed to `nobody`."""
-        program = find_program(name).resolve()
+        program = needs.program(name).resolve()
         if not self.user or all(folder.stat().st_mode & 0o001 for folder in program.parents):
             return program
         copy = self.folder / "installation"

@@ -30,7 +30,9 @@ class Section(NamedTuple):
 
 
 def plotly_script() -> Path:
-    """The installed plotly.min.js, found without importing plotly."""
+    """plotly.min.js. A built evinet has its own copy, and an editable install uses plotly's."""
+    if (copy := Path(__file__).with_name("plotly.min.js")).exists():
+        return copy
     spec = find_spec("plotly")
     assert spec is not None
     assert spec.origin is not None

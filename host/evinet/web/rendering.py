@@ -9,11 +9,12 @@ from fastapi import Request, Response
 from fastapi.responses import HTMLResponse, JSONResponse
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from evinet.charts import PLOT_CONFIG
+from evinet.charts import PLOT_CONFIG, plotly_script
 from evinet.gas import METHOD_TITLES, display_name
 from evinet.web import wording
 
-PLOTLY_URL = f"/plotly-{version('plotly')}.min.js"
+# Browsers keep the script for a year, so its address must change when it does.
+PLOTLY_URL = f"/plotly-{plotly_script().stat().st_size}.min.js"
 _CHALLENGE = {"WWW-Authenticate": "Bearer"}
 
 _templates = Environment(
