@@ -19,12 +19,12 @@ from evinet.gas.triangles import TRIANGLE_2
 Conditions = NDArray[np.intp]
 
 # Rises, in points of the gas score.
-_SETTLED_RISE = 0.5  # a level to investigate that has gained less in a year is only to watch
-_SHARP_RISE = 0.75  # to investigate, at any level
-_SETTLED_YEARS = 0.8
+_SETTLED_RISE = 0.5  # a level to investigate that gains less than this in a year is only to watch
+_SHARP_RISE = 0.7  # to investigate, at any level
+_SETTLED_YEARS = 0.45  # the shortest history that can show a level to be settled: a half-yearly sample
 
 # Beyond the limit for paper, a yearly rise of this share of the limit is "getting worse fast".
-_FAST_PAPER_SHARE = 0.5
+_FAST_PAPER_SHARE = 0.7
 
 # The share of faults among samples of each score, in a fleet where one unit in twenty has a fault.
 _RISK_SCORES = np.log1p([0, *SCORE_LIMITS, 16, 100, 10_000])
@@ -89,20 +89,25 @@ def assess(channels: tuple[str, ...], values: Floats, limits: RowLimits, past: P
     main_tank = ~limits.tap_changer
     is_fault_gas = np.array([name in GASES for name in channels])
     rise = past.rise * main_tank
-
-    settled = main_tank & (past.years >= _SETTLED_YEARS) & (rise < _SETTLED_RISE)
-    of_gases = np.where(settled & (levels.of_gases == INVESTIGATE), WATCH, levels.of_gases)
-    of_gases = np.where(rise > _SHARP_RISE, np.maximum(of_gases, INVESTIGATE), of_gases)
-    of_gases = np.where(rise >= _SETTLED_RISE, np.maximum(of_gases, WATCH), of_gases)
-
-    of_limit = np.fmax(pick(channels, values, PAPER_GASES) / (limits.paper + 1e-9), 0)
+    paper_gases = pick(channels, values, PAPER_GASES)
+    of_limit = np.fmax(paper_gases / (limits.paper + 1e-9), 0)
     paper = (of_limit > 1).any(axis=1)
+    # The carbon oxides of any unit in service rise, so that matters only beyond their limits.
     rising = past.rising & (is_fault_gas | paper[:, None]) & main_tank[:, None]
-    least = levels.firm
+
+    of_gases, least = levels.of_gases, levels.firm
+    if past.years.any() or rising.any():
+        settled = (past.years >= _SETTLED_YEARS) & (rise < _SETTLED_RISE * np.minimum(past.years, 1))
+        of_gases = np.where(main_tank & settled & (of_gases == INVESTIGATE), WATCH, of_gases)
+        gassing = (rising & is_fault_gas).any(axis=1)
+        of_gases = np.where(gassing, np.maximum(of_gases, WATCH + (rise > _SHARP_RISE)), of_gases)
     if paper.any():
-        rates = pick(channels, np.where(rising, past.rates, np.nan), PAPER_GASES)
-        worse = paper_is_worsening(rates, limits) | (levels.score > _PAPER_CONFIRMED_SCORE)
-        least = np.maximum(least, INVESTIGATE * (paper & worse))
+        # Burning paper makes CO above all, and slow ageing makes CO2 (IEC 60599). Other gases confirm the
+        # first if they are raised at all, and the second if they are high.
+        burning = ~(paper_gases[:, 1] >= 3 * paper_gases[:, 0]) & (of_limit[:, 0] > 1)
+        confirmed = levels.of_gases >= np.where(burning, WATCH, INVESTIGATE)
+        worsening = paper_is_worsening(pick(channels, np.where(rising, past.rates, np.nan), PAPER_GASES), limits)
+        least = np.maximum(least, INVESTIGATE * (paper & (confirmed | worsening)))
 
     stray = (
         main_tank & (levels.of_gases > NORMAL) & (levels.of_gases < ACT) & fits_stray_gassing(gases, limits)
@@ -111,13 +116,12 @@ def assess(channels: tuple[str, ...], values: Floats, limits: RowLimits, past: P
         condition=Levels(levels.score, of_gases, least).condition,
         of_gases=of_gases,
         score=levels.score + rise + paper * of_limit.max(axis=1),
-        flat=past.flat & main_tank & ~(rising & ~is_fault_gas).any(axis=1),
+        flat=past.flat & main_tank & ~rising.any(axis=1),
         findings=np.column_stack([paper, stray, fits_tap_changer_leak(gases, limits), rising.any(axis=1)]),
         rising=rising,
     )
 
 
-_PAPER_CONFIRMED_SCORE = 0.85
 
 
 def paper_is_worsening(rates: Floats, limits: RowLimits) -> NDArray[np.bool_]:

@@ -15,11 +15,15 @@ Rows = NDArray[np.intp]
 
 _LABORATORY_ERROR = 0.2  # laboratories differ by this share of a level
 _LEAST_DAYS_FOR_A_RATE = 7
-_DEGASSED_SHARE = 1 / 3  # a raised score that falls to this share of itself was degassed, recorded or not
+_DEGASSED_SHARE = 0.25  # a raised score that falls to this share of itself was degassed, recorded or not
 _RISE_STANDS_YEARS = 0.9  # under a year, so that the next yearly sample is judged afresh
 _RISE_STANDS_SAMPLES = 24
 _FULL_RISE_YEARS = 2  # over a longer gap, only this many years' worth of a rise counts
 _FLAT_POINTS = 0.25
+
+# In healthy units hydrogen and methane come and go between samples, ethane more so, and a trace of acetylene
+# is at the limit of detection. So only ethylene's points count in full towards a rise.
+_RISE_WEIGHTS = np.array([0.5, 0.5, 0.0, 1.0, 0.5])
 _BLOCK_ROWS = 32768
 
 
@@ -28,7 +32,7 @@ class Past:
     """Arrays over rows. Each row is compared with its baseline: the newest sample that is a year older, or
     else the first one since the oil was degassed."""
 
-    rise: Floats  # the points that the five gases have gained
+    rise: Floats  # the points that the five gases have gained, weighted
     years: Floats  # since the baseline; 0 if there is none, or it lacks a gas that the row has
     flat: NDArray[np.bool_]  # the five gases have not risen for two years
     rates: NDArray[np.float32]  # (rows, channels), in each channel's unit a year; NaN if not known
@@ -89,8 +93,10 @@ def _sorted_past(
     years = (times - times[baseline]) / YEAR_S
 
     levels = np.hstack([points, values])
-    point_gains, gains = np.hsplit(_standing_gains(levels, times, first, baseline), [len(GASES)])
-    rise = point_gains.sum(axis=1)
+    # One low sample must not make the next ones look like a rise, so take the highest of three.
+    before = np.fmax.reduce([levels[np.maximum(baseline - back, first)] for back in range(3)])
+    point_gains, gains = np.hsplit(_standing_gains(levels, before, years, times, first), [len(GASES)])
+    rise = point_gains @ _RISE_WEIGHTS
     comparable = ~(np.isfinite(points) & np.isnan(points[baseline])).any(axis=1)
     quiet = comparable & (rise < np.maximum(_FLAT_POINTS, _LABORATORY_ERROR * score[baseline]))
     long_enough = years * 365 >= _LEAST_DAYS_FOR_A_RATE
@@ -101,7 +107,7 @@ def _sorted_past(
         rates=((values - values[baseline]) / np.where(long_enough, years, np.nan)[:, None]).astype(
             np.float32
         ),
-        rising=gains > np.fmax(limits.steps, _LABORATORY_ERROR * values[baseline]),
+        rising=gains > np.fmax(limits.steps, _LABORATORY_ERROR * before[:, len(GASES) :]),
     )
 
 
@@ -124,13 +130,12 @@ def _baselines(times: Floats, begins: NDArray[np.bool_], first: Rows) -> Rows:
     return np.maximum(np.searchsorted(key, key - 365 * 86400, side="right") - 1, first)
 
 
-def _standing_gains(levels: Floats, times: Floats, first: Rows, baseline: Rows) -> Floats:
-    """How far each column has risen, or 0.
+def _standing_gains(levels: Floats, before: Floats, years: Floats, times: Floats, first: Rows) -> Floats:
+    """How far each column of `levels` has risen from its level `before`, `years` ago; or 0.
 
     A rise that a recent sample showed stands for as much of it as this sample confirms. Without that, a
     resample could move the baseline past the rise, and clear it.
     """
-    years = (times - times[baseline]) / YEAR_S
     counted = ((years > 0) / np.maximum(years / _FULL_RISE_YEARS, 1))[:, None]
     gains = np.zeros_like(levels)
     rows = np.arange(len(levels))
@@ -138,6 +143,6 @@ def _standing_gains(levels: Floats, times: Floats, first: Rows, baseline: Rows) 
         rows = rows[rows - back >= first[rows]]
         rows = rows[times[rows] - times[rows - back] < _RISE_STANDS_YEARS * YEAR_S]
         recent = rows - back
-        confirmed = np.minimum(levels[rows], levels[recent]) - levels[baseline[recent]]
+        confirmed = np.minimum(levels[rows], levels[recent]) - before[recent]
         gains[rows] = np.fmax(gains[rows], confirmed * counted[recent])
     return gains

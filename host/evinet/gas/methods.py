@@ -1,5 +1,7 @@
 """The classical methods by name, and what their zones say about the fault classes."""
 
+from collections.abc import Iterable
+
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
@@ -108,6 +110,7 @@ def zones_of_assets(
     assets: NDArray[np.object_],
     times: NDArray[np.float64],
     series: NDArray[np.intp] | None = None,
+    methods: Iterable[str] = ZONES,
 ) -> dict[str, NDArray[np.object_]]:
     """Every method's zone for `values` (rows, channels), given each row's asset.
 
@@ -118,7 +121,7 @@ def zones_of_assets(
     columns = {name: values[:, channels.index(name)] for name in OTHER_GASES if name in channels}
     columns["age"] = years_of(times) - np.array([asset.year for asset in assets], float)
     columns["sealed"] = np.array([asset.sealed for asset in assets], float)
-    zones = classical(gases, Context(columns, series, times))
+    zones = {method: zone_names(method, gases, Context(columns, series, times)) for method in methods}
     zones["duval_triangle_2"], zones["duval_triangle_3"] = np.full((2, len(gases)), None)
     if not (usual := limits.is_mineral_main_tank).all():
         zones = {method: np.where(usual, names, np.array(None)) for method, names in zones.items()}
