@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from evinet.channels import channel
 from evinet.charts.look import INK, Figure, figure, plain, style
-from evinet.gas import CLASSES, METHOD_TITLES, PENTAGONS, TRIANGLES, display_name
+from evinet.gas import CLASSES, METHOD_TITLES, PENTAGONS, TRIANGLES
 from evinet.gas.pentagons import AXES_DEGREES
 
 Points = NDArray[np.float64]
@@ -48,7 +49,7 @@ def triangle_figure(
         notes.append(
             _note(
                 start + (end - start) * (0.3, 0.7, 0.5)[side] + (13, 13, 9)[side] * outward,
-                f"% {display_name(gas)}",
+                f"% {channel(gas).label}",
                 12,
             )
         )
@@ -66,7 +67,7 @@ def pentagon_figure(
     pentagon = PENTAGONS[method]
     zones = [(zone, np.array(outline, dtype=float)) for zone, outline in pentagon.outlines]
     notes = [
-        _note(np.array([46 * np.cos(angle), 43.5 * np.sin(angle)]), display_name(gas), 12)
+        _note(np.array([46 * np.cos(angle), 43.5 * np.sin(angle)]), channel(gas).label, 12)
         for gas, angle in zip(AXES_DEGREES, np.radians(list(AXES_DEGREES.values())), strict=True)
     ]
     points = pentagon.points(np.atleast_2d(np.asarray(values, dtype=float)))

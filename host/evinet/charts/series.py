@@ -6,8 +6,9 @@ from datetime import datetime
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from evinet.channels import channel
 from evinet.charts.look import INK, Figure, figure, plain, style
-from evinet.gas import GASES, display_name
+from evinet.gas import GASES
 
 MAX_POINTS = 1000
 _PERCENT = {"range": [0, 1], "tickformat": ".0%"}
@@ -36,7 +37,7 @@ def trend_figure(
     times: Sequence[datetime], values: ArrayLike, features: Sequence[str] = GASES, title: str = ""
 ) -> Figure:
     """Readings (N, F) at rising `times`, each line thinned to `MAX_POINTS`. Gases get a logarithmic axis."""
-    is_gas = set(features) <= set(GASES)
+    is_gas = all(channel(name).is_gas for name in features)
     traces = []
     for number, column in enumerate(np.asarray(values, dtype=float).reshape(len(times), len(features)).T):
         if len(rows := thinned(column)):
@@ -45,7 +46,7 @@ def trend_figure(
                 {
                     "type": "scatter",
                     "mode": "lines+markers",
-                    "name": plain(display_name(features[number])),
+                    "name": plain(channel(features[number]).label),
                     "x": _stamps(times, rows),
                     "y": (np.maximum(column[rows], _LOWEST_PPM) if is_gas else column[rows]).tolist(),
                     "text": [f"{value:.6g}" for value in column[rows]],

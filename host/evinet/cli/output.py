@@ -4,6 +4,7 @@ import sys
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from enum import StrEnum
+from itertools import chain, islice
 from typing import Annotated, Any
 
 import typer
@@ -19,7 +20,8 @@ class Format(StrEnum):
 FormatOption = Annotated[Format, typer.Option("--format", help="A table for people, or JSON Lines.")]
 
 
-def _printable(text: str) -> str:
+def printable(text: str) -> str:
+    """The text with a space for each character that would steer a terminal."""
     return text if text.isprintable() else text.translate(_CONTROL_CHARACTERS)
 
 
@@ -27,7 +29,7 @@ def remark(text: str) -> None:
     """Tell the user something that is not a result, on standard error."""
     if sys.stderr is not None:
         with suppress(OSError):  # a closed or full log is no reason to stop the work
-            print(_printable(text), file=sys.stderr, flush=True)
+            print(printable(text), file=sys.stderr, flush=True)
 
 
 def print_json_lines(objects: Iterable[Mapping[str, Any]]) -> None:
@@ -41,11 +43,15 @@ def print_json_lines(objects: Iterable[Mapping[str, Any]]) -> None:
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[object]], title: str = "") -> None:
     """Print aligned columns. Cells are never cut short or read as markup, and long tables stay quick."""
-    lines = [[_printable(str(cell)) for cell in row] for row in (header, *rows)]
-    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-    lines.insert(1, ["-" * width for width in widths])
+    # A row waits as one string, which takes a sixth of the memory of its cells. No printable cell has a tab.
+    widths, lines, remaining = [0] * len(header), [], chain([header], rows)
+    while block := [[printable(str(cell)) for cell in row] for row in islice(remaining, 4096)]:
+        longest = (max(map(len, column)) for column in zip(*block, strict=True))
+        widths = list(map(max, widths, longest))
+        lines += map("\t".join, block)
+    lines.insert(1, "\t".join("-" * width for width in widths))
     layout = "  ".join(f"{{:<{width}}}" for width in widths)
     if title:
-        print(_printable(title))
-    sys.stdout.writelines(layout.format(*line).rstrip() + "\n" for line in lines)
+        print(printable(title))
+    sys.stdout.writelines(layout.format(*line.split("\t")).rstrip() + "\n" for line in lines)
     sys.stdout.flush()

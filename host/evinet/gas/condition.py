@@ -24,7 +24,7 @@ _SHARP_RISE = 0.7  # to investigate, at any level
 _SETTLED_YEARS = 0.45  # the shortest history that can show a level to be settled: a half-yearly sample
 
 # Beyond the limit for paper, a yearly rise of this share of the limit is "getting worse fast".
-_FAST_PAPER_SHARE = 0.7
+_FAST_PAPER_SHARE = 0.75
 
 # The share of faults among samples of each score, in a fleet where one unit in twenty has a fault.
 _RISK_SCORES = np.log1p([0, *SCORE_LIMITS, 16, 100, 10_000])
@@ -102,11 +102,12 @@ def assess(channels: tuple[str, ...], values: Floats, limits: RowLimits, past: P
         gassing = (rising & is_fault_gas).any(axis=1)
         of_gases = np.where(gassing, np.maximum(of_gases, WATCH + (rise > _SHARP_RISE)), of_gases)
     if paper.any():
-        # Burning paper makes CO above all, and slow ageing makes CO2 (IEC 60599). Other gases confirm the
-        # first if they are raised at all, and the second if they are high.
-        burning = ~(paper_gases[:, 1] >= 3 * paper_gases[:, 0]) & (of_limit[:, 0] > 1)
-        confirmed = levels.of_gases >= np.where(burning, WATCH, INVESTIGATE)
-        worsening = paper_is_worsening(pick(channels, np.where(rising, past.rates, np.nan), PAPER_GASES), limits)
+        # CO with little CO2 is a fault that involves paper, if other gases confirm it (IEC 60599).
+        burning = (of_limit[:, 0] > 1) & ~(paper_gases[:, 1] >= 3 * paper_gases[:, 0])
+        confirmed = burning & (levels.of_gases > NORMAL)
+        worsening = paper_is_worsening(
+            pick(channels, np.where(rising, past.rates, np.nan), PAPER_GASES), limits
+        )
         least = np.maximum(least, INVESTIGATE * (paper & (confirmed | worsening)))
 
     stray = (
@@ -120,8 +121,6 @@ def assess(channels: tuple[str, ...], values: Floats, limits: RowLimits, past: P
         findings=np.column_stack([paper, stray, fits_tap_changer_leak(gases, limits), rising.any(axis=1)]),
         rising=rising,
     )
-
-
 
 
 def paper_is_worsening(rates: Floats, limits: RowLimits) -> NDArray[np.bool_]:

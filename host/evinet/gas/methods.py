@@ -131,6 +131,17 @@ def zones_of_assets(
     return zones
 
 
+def main_triangle_zones(
+    channels: tuple[str, ...],
+    values: NDArray[np.float64],
+    assets: NDArray[np.object_],
+    times: NDArray[np.float64],
+) -> NDArray[np.object_]:
+    """Each row's zone in triangle 1, or in 2 or 3 if it is of a tap changer or an ester."""
+    zones = zones_of_assets(channels, values, assets, times, methods=["duval_triangle_1"])
+    return np.array([one or two or three for one, two, three in zip(*zones.values(), strict=True)], object)
+
+
 def duval_baseline(values: ArrayLike) -> NDArray[np.object_]:
     """Common practice: Normal when all five gases are within `NORMAL_LIMITS_PPM`, otherwise triangle 1."""
     ppm = np.asarray(values, dtype=float)

@@ -53,7 +53,7 @@ _RATE = np.array(
         [[25, 4, 3, 7, 0, 100, 1000], [10, 3, 2, 5, 0, 80, 800]],
     ]
 )
-_RATE_SAMPLES = 6
+RATE_SAMPLES = 6
 YEAR_S = 365.25 * 86400
 
 
@@ -102,7 +102,7 @@ def _rises(
     breathing: NDArray[np.intp],
 ) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
     """For samples sorted by unit and time: is the last step too large, and is the rate of the last 3 to 6?"""
-    earlier = np.arange(len(gases))[:, None] - np.arange(_RATE_SAMPLES)
+    earlier = np.arange(len(gases))[:, None] - np.arange(RATE_SAMPLES)
     same_unit = (earlier >= 0) & (units[earlier.clip(0)] == units[:, None])
     earlier = earlier.clip(0)
     step = same_unit[:, 1] & (gases - gases[earlier[:, 1]] > STEP[breathing] + 1e-9).any(axis=1)

@@ -2,22 +2,26 @@
 
 import csv
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
+from itertools import chain, islice
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
+from evinet.assets import UNKNOWN
+from evinet.diagnosis import Diagnoses
 from evinet.errors import EvinetError
 from evinet.files import replacing
-from evinet.reports.findings import Findings
-from evinet.reports.summary import answers, diagnosis_names, has_risk, own_probability
+from evinet.reports.judged import JudgedTable
+from evinet.reports.samples import Rows
+from evinet.reports.summary import answers, condition_names, diagnosis_names, has_risk, own_probability
 from evinet.reports.workbook import write_workbook
+from evinet.spreadsheets import defuse_formula
 from evinet.tables.cells import Cell, text_of
 
-# What a spreadsheet would run on opening a CSV file. A dash or a signed number alone is harmless.
-_FORMULA = re.compile(r"\s*[=@]|[\t\r]|\s*[-+](?![-\d.,]*([eE][-+]?\d+)?\s*$)")
+Columns = list[Sequence[Cell]]
 
 
 def export_format(path: str | Path) -> str:
@@ -27,68 +31,88 @@ def export_format(path: str | Path) -> str:
     return suffix
 
 
-def write_export(path: str | Path, findings: Findings) -> None:
-    table, suffix = findings.table, export_format(path)
-    results = _results(findings)
-    header = list(table.header)
-    for heading in results:
+def write_export(path: str | Path, judged: JudgedTable) -> None:
+    """Every row of the user's table, with its results beside it."""
+    table = judged.table
+    results = (_results(judged, rows, found) for rows, found in judged.samples.blocks())
+    first, header = next(results), list(table.header)
+    for heading in first:
         while heading.casefold() in map(str.casefold, header):
             heading = f"evinet {heading}"
         header.append(heading)
-    own: list[Sequence[Cell]] = list(table.rows.columns())
+
+    def blocks() -> Iterator[Columns]:
+        own_rows, names = iter(table.rows), [table.places.get(role) for role in ("asset", "sample")]
+        for block in chain([first], results):
+            own: Columns = list(zip(*islice(own_rows, len(block["row"])), strict=True))
+            if table.separator and export_format(path) == ".xlsx":  # a CSV file's cells are all text
+                own = [
+                    cells if at in names else _as_numbers(cells, table.decimal)
+                    for at, cells in enumerate(own)
+                ]
+            yield [*own, *block.values()]
+
+    write_columns(path, "Diagnoses", header, blocks(), table.separator or ",", table.decimal)
+
+
+def write_columns(
+    path: str | Path,
+    sheet: str,
+    header: list[str],
+    blocks: Iterable[Columns],
+    separator: str = ",",
+    decimal: str | None = ".",
+) -> None:
+    """Write blocks of rows, each given by its columns, in the format that the path's suffix names."""
+    suffix = export_format(path)
     with replacing(path) as scratch:
         if suffix == ".csv":
-            _write_csv(scratch, header, [*own, *results.values()], table.separator or ",", table.decimal)
+            _write_csv(scratch, header, blocks, separator, decimal)
         else:
-            names = [table.places.get(role) for role in ("asset", "sample")]
-            typed = [
-                _as_numbers(cells, table.decimal) if table.separator and place not in names else cells
-                for place, cells in enumerate(own)
-            ]
-            write_workbook(scratch, "Diagnoses", header, [*typed, *results.values()])
+            columns = [list(chain.from_iterable(parts)) for parts in zip(*blocks, strict=True)]
+            write_workbook(scratch, sheet, header, columns)
 
 
-def _results(findings: Findings) -> dict[str, Sequence[Cell]]:
-    found = findings.diagnoses
-
-    def numbers(shares: NDArray[np.float64]) -> list[Cell]:
-        return np.where(found.diagnosis < 0, "", shares.round(4).astype(object)).tolist()
+def _results(judged: JudgedTable, rows: Rows, found: Diagnoses) -> dict[str, Sequence[Cell]]:
+    def numbers(values: NDArray[np.float64]) -> list[Cell]:
+        lacking = (found.condition == UNKNOWN) | np.isnan(values)
+        return np.where(lacking, "", values.round(4).astype(object)).tolist()  # type: ignore[no-any-return]
 
     return {
+        "condition": condition_names(found),
+        "urgency": numbers(found.urgency),
         "diagnosis": diagnosis_names(found),
         "probability": numbers(own_probability(found)),
         "answer": answers(found),
-        **({"risk": numbers(found.risk)} if has_risk(found) else {}),
-        "note": findings.notes(np.arange(len(found))),
+        **({"risk": numbers(found.risk)} if has_risk(found.model) else {}),
+        "note": judged.notes(rows, found),
         **{f"P({name})": numbers(found.probability[:, number]) for number, name in enumerate(found.classes)},
         "novelty": numbers(found.novelty),
-        **{method: [zone or "" for zone in zones] for method, zones in findings.methods.items()},
-        "row": findings.table.lines.tolist(),
+        **{method: [zone or "" for zone in zones] for method, zones in judged.zones(rows, found).items()},
+        "row": judged.table.lines[rows].tolist(),
     }
 
 
 def _write_csv(
-    path: Path, header: list[str], columns: list[Sequence[Cell]], separator: str, decimal: str | None
+    path: Path, header: list[str], blocks: Iterable[Columns], separator: str, decimal: str | None
 ) -> None:
     """In the separator and decimal mark of the user's file, so that the same program opens it."""
     mark = "," if separator != "," and (decimal == "," or (decimal is None and separator == ";")) else "."
 
     @lru_cache(maxsize=65536, typed=True)
     def spelt(cell: Cell) -> str:
-        if type(cell) is float:
-            return text_of(cell).replace(".", mark)
-        text = str(cell)
-        return "'" + text if _FORMULA.match(text) else text
+        return text_of(cell).replace(".", mark) if type(cell) is float else defuse_formula(str(cell))
 
     # The byte-order mark tells Excel that this is UTF-8.
     with path.open("w", encoding="utf-8-sig", newline="") as file:
         writer = csv.writer(file, delimiter=separator)
         writer.writerow(map(spelt, header))
-        writer.writerows(zip(*(map(spelt, cells) for cells in columns), strict=True))
+        for columns in blocks:
+            writer.writerows(zip(*(map(spelt, cells) for cells in columns), strict=True))
 
 
-def _as_numbers(cells: Sequence[str], decimal: str | None) -> list[Cell]:
+def _as_numbers(cells: Sequence[Cell], decimal: str | None) -> list[Cell]:
     """Numbers for the texts that are plainly numbers. `007` and sixteen digits are names, and stay text."""
     fraction = rf"({re.escape(decimal)}\d+)?" if decimal else ""
     plain = re.compile(rf"-?(0|[1-9]\d{{0,14}}){fraction}", re.ASCII).fullmatch
-    return [float(cell.replace(",", ".")) if plain(cell) else cell for cell in cells]
+    return [float(str(cell).replace(",", ".")) if plain(str(cell)) else cell for cell in cells]

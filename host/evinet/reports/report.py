@@ -1,12 +1,12 @@
-"""The printable report. Whatever the table's size, it shows a bounded number of rows, points and figures."""
+"""The printable report of a table. Whatever its size, the numbers of rows, points and figures are bounded."""
 
-from datetime import datetime
+from datetime import date, datetime
 from pathlib import Path
 from typing import cast
 
 import numpy as np
-from numpy.typing import NDArray
 
+from evinet.assets import NORMAL, UNKNOWN
 from evinet.charts import (
     Block,
     Grid,
@@ -18,9 +18,15 @@ from evinet.charts import (
     triangle_figure,
     write_page,
 )
-from evinet.gas import METHOD_TITLES, ZONE_DESCRIPTIONS
-from evinet.reports.findings import Findings
-from evinet.reports.summary import diagnosis_names, has_risk, legend
+from evinet.gas import GASES, METHOD_TITLES, ZONE_DESCRIPTIONS, is_transformer
+from evinet.gas.advice import why_the_model_does_not_apply
+from evinet.gas.limits import pick
+from evinet.reports import triage_list
+from evinet.reports.judged import JudgedTable
+from evinet.reports.samples import Rows, groups
+from evinet.reports.summary import condition_names, diagnosis_names, legend, shows_zones
+from evinet.reports.triage import triage_samples
+from evinet.tables import Table
 
 MAX_RANKED = 200
 MAX_COMPARED = 30
@@ -29,156 +35,171 @@ MAX_TRENDS = 6
 MAX_PLOTTED = 2000
 _MAX_PROBLEMS = 50
 
-Rows = NDArray[np.intp]
+
+def write_report(path: str | Path, judged: JudgedTable) -> None:
+    write_page(path, f"Diagnosis of {judged.table.name}", report_sections(judged))
 
 
-def write_report(path: str | Path, findings: Findings) -> None:
-    write_page(path, f"Diagnosis of {findings.table.name}", report_sections(findings))
-
-
-def report_sections(findings: Findings) -> list[Section]:
-    ranking = findings.ranking()
-    histories = _histories(findings, ranking)
+def report_sections(judged: JudgedTable) -> list[Section]:
+    ranking, overview = judged.ranking(), judged.samples.overview
+    raised = ranking[overview.condition[ranking] > NORMAL]
+    typed = raised[overview.diagnosis[raised] >= 0]
     sections = [
-        Section("", legend(findings.diagnoses)),
-        Section("Latest diagnosis", _latest(findings, histories)),
-        Section("Samples by risk" if has_risk(findings.diagnoses) else "Samples", _listed(findings, ranking)),
-        Section("Rows without a diagnosis", _undiagnosed(findings)),
-        Section("Beliefs", _beliefs(findings, ranking)),
-        Section("Duval's triangle and pentagon", _duval(findings, ranking)),
-        Section("Trends", _trends(findings, histories)),
-        *(_explained(findings, row) for row in _worth_explaining(findings, ranking)),
-        Section("How this was made", _provenance(findings)),
+        Section("Read this first", list(warnings_of(judged.table))),
+        Section("Latest condition", _latest(judged)),
+        Section(
+            "Samples by urgency",
+            [*legend(judged.model, overview.condition, overview.diagnosis), *_listed(judged, ranking)],
+        ),
+        Section("Rows without a diagnosis", _undiagnosed(judged)),
+        Section("Fault types", _types(judged, typed)),
+        Section("Duval's triangle and pentagon", _duval(judged, typed)),
+        Section("Trends", _trends(judged)),
+        *(
+            _explained(judged, row)
+            for row in _worth_explaining(judged, raised if len(raised) else ranking[:1])
+        ),
+        Section("How this was made", _provenance(judged)),
     ]
     return [section for section in sections if section.blocks]
 
 
-def _listed(findings: Findings, rows: Rows, most: int = MAX_RANKED) -> list[Block]:
+def warnings_of(table: Table) -> list[str]:
+    """What the reader left unread or in doubt, where that can change a verdict."""
+    said = [note.text for note in table.notes if note.serious]
+    if count := int(table.bad.sum()):
+        said.append(f"{count:,} row{'s' * (count != 1)} could not be read")
+    return [f"{text[:1].upper()}{text[1:]}." for text in said]
+
+
+def _listed(judged: JudgedTable, rows: Rows, most: int = MAX_RANKED) -> list[Block]:
     if not len(rows):
         return []
     cut = [f"The first {most} of {len(rows):,}. An export holds every row."] if len(rows) > most else []
-    return [*cut, Grid(*findings.summary(rows[:most]))]
+    return [*cut, Grid(*judged.summary(rows[:most]))]
 
 
-def _undiagnosed(findings: Findings) -> list[Block]:
-    """Rows with a bad cell come first, so that a monitor's blank rows cannot crowd them out."""
-    rows = np.flatnonzero(findings.diagnoses.diagnosis < 0)
+def _undiagnosed(judged: JudgedTable) -> list[Block]:
+    """Of many, only the rows with a bad cell are listed, so that a monitor's blank rows cannot crowd them
+    out."""
+    rows = np.flatnonzero(judged.samples.overview.condition == UNKNOWN)
     if not len(rows):
         return []
-    bad = findings.table.bad[rows]
+    bad = judged.table.bad[rows]
     text = (
         f"{bad.sum():,} could not be read, and {(~bad).sum():,} hold no measurement. None counts as healthy."
     )
-    return [text, *_listed(findings, rows[bad] if len(rows) > _MAX_PROBLEMS else rows, _MAX_PROBLEMS)]
+    return [text, *_listed(judged, rows[bad] if len(rows) > _MAX_PROBLEMS else rows, _MAX_PROBLEMS)]
 
 
-def _histories(findings: Findings, ranking: Rows) -> dict[str, Rows]:
-    """Each asset's dated rows in order of time, the assets ordered by their highest risk."""
-    table = findings.table
-    seconds = table.seconds()
-    assets: dict[str, list[int]] = {}
-    for row in ranking[np.isfinite(seconds[ranking])].tolist():
-        if not table.assets or table.assets[row]:
-            assets.setdefault(table.assets[row] if table.assets else "", []).append(row)
-    return {asset: np.array(rows)[np.argsort(seconds[rows], kind="stable")] for asset, rows in assets.items()}
-
-
-def _latest(findings: Findings, histories: dict[str, Rows]) -> list[Block]:
-    if all(len(rows) == 1 for rows in histories.values()):
+def _latest(judged: JudgedTable) -> list[Block]:
+    """The triage list. It needs a column of assets, for otherwise the rows may be of any number of them."""
+    if judged.table.assets is None or judged.table.times is None:
         return []
-    latest = np.array([rows[-1] for rows in histories.values()])
-    return _listed(findings, latest[np.argsort(-findings.diagnoses.risk[latest], kind="stable")])
+    entries = triage_samples(judged.samples, [judged.table], date.today())
+    cut = [f"The first {MAX_RANKED} of {len(entries):,} assets."] if len(entries) > MAX_RANKED else []
+    rows = [[*triage_list.cells(entry), entry.reason] for entry in entries[:MAX_RANKED]]
+    return [*cut, Grid([*triage_list.HEADER, "Why"], rows)]
 
 
-def _trends(findings: Findings, histories: dict[str, Rows]) -> list[Block]:
-    table = findings.table
-    times = cast(list[datetime], table.times)
-    long = [(asset, rows) for asset, rows in histories.items() if len(rows) > 1]
-    blocks: list[Block] = [
-        trend_figure([times[row] for row in rows], table.values[rows], table.features, asset)
-        for asset, rows in long[:MAX_TRENDS]
-    ]
+def _trends(judged: JudgedTable) -> list[Block]:
+    """The histories of the assets that have been most urgent."""
+    table, samples = judged.table, judged.samples
+    urgency, moments = samples.overview.urgency, cast(list[datetime], table.times)
+    series = samples.series if table.assets else np.zeros(len(table), np.intp)
+    histories = groups(np.where(np.isnan(samples.times + urgency), -1, series))
+    long = sorted((rows for rows in histories if len(rows) > 1), key=lambda rows: -urgency[rows].max())
+    blocks: list[Block] = []
+    for unordered in long[:MAX_TRENDS]:
+        rows = unordered[np.argsort(samples.times[unordered], kind="stable")]
+        title = table.assets[rows[0]] if table.assets else ""
+        blocks.append(trend_figure([moments[row] for row in rows], table.values[rows], table.features, title))
     if len(long) > MAX_TRENDS:
-        blocks.insert(0, f"The {MAX_TRENDS} assets at highest risk, of {len(long):,} with a history.")
+        blocks.insert(0, f"The {MAX_TRENDS} most urgent assets, of {len(long):,} with a history.")
     if blocks and not table.assets:
         blocks.insert(0, "No column names the asset, so all rows are drawn as one history.")
     return blocks
 
 
-def _names(findings: Findings, rows: Rows) -> list[str]:
-    columns = [cells for _, cells in findings.keys(rows)]
+def _names(judged: JudgedTable, rows: Rows) -> list[str]:
+    columns = [cells for _, cells in judged.keys(rows)]
     return ["Row " + ", ".join(filter(None, cells)) for cells in zip(*columns, strict=True)]
 
 
-def _duval(findings: Findings, ranking: Rows) -> list[Block]:
-    if not findings.model.is_gas or not len(ranking):
+def _duval(judged: JudgedTable, rows: Rows) -> list[Block]:
+    if not is_transformer(judged.model.features):
         return []
-    rows, text = ranking, "A marker shows the model's diagnosis, and the zone under it shows Duval's."
-    if len(ranking) > MAX_PLOTTED:
-        spread = np.linspace(MAX_RANKED, len(ranking) - 1, MAX_PLOTTED - MAX_RANKED).astype(int)
-        rows = ranking[np.r_[:MAX_RANKED, spread]]
-        text += f" Drawn are {len(rows):,}: the {MAX_RANKED} at highest risk, and an even spread of the rest."
-    text += " The triangle needs CH4, C2H4 and C2H2, and the pentagon all five gases."
-    samples = (
-        findings.diagnoses.readings[rows],
-        _names(findings, rows),
-        diagnosis_names(findings.diagnoses[rows]),
+    text = (
+        "A marker shows evinet's diagnosis, and the zone under it shows Duval's. Normal samples are left out."
     )
+    if len(rows) > MAX_PLOTTED:
+        spread = np.linspace(MAX_RANKED, len(rows) - 1, MAX_PLOTTED - MAX_RANKED).astype(int)
+        rows = rows[np.r_[:MAX_RANKED, spread]]
+        text += f" Drawn are {len(rows):,}: the {MAX_RANKED} most urgent, and an even spread of the rest."
+    text += " The triangle needs CH4, C2H4 and C2H2, and the pentagon all five gases."
+    found = judged.samples.diagnoses_of(rows)
+    mineral = np.array([not why_the_model_does_not_apply(asset) for asset in found.assets], bool)
+    if not mineral.any():
+        return []
+    found = found[mineral]
+    samples = pick(found.channels, found.values, GASES), _names(judged, rows[mineral]), diagnosis_names(found)
     return [text, triangle_figure(*samples), pentagon_figure(*samples)]
 
 
-def _beliefs(findings: Findings, ranking: Rows) -> list[Block]:
-    if len(rows := ranking[:MAX_COMPARED]) < 2:
+def _types(judged: JudgedTable, typed: Rows) -> list[Block]:
+    if len(rows := typed[:MAX_COMPARED]) < 2:
         return []
-    found = findings.diagnoses
+    found = judged.samples.diagnoses_of(rows)
+    faults = [c for c in range(len(found.classes)) if c != found.normal]
+    which = f", for the {len(rows)} most urgent samples" * (len(typed) > len(rows))
+    names = [found.classes[c] for c in faults]
     return [
-        "The probability of each class"
-        + f", for the first {len(rows)} samples" * (len(ranking) > len(rows))
-        + ".",
-        belief_bars_figure(_names(findings, rows), found.classes, found.probability[rows]),
+        f"The probability of each type, if there is a fault{which}.",
+        belief_bars_figure(_names(judged, rows), names, found.type_probability[:, faults]),
     ]
 
 
-def _worth_explaining(findings: Findings, ranking: Rows) -> list[int]:
+def _worth_explaining(judged: JudgedTable, ranking: Rows) -> list[int]:
     """The worst row of each asset, then the worst of each other diagnosis that an asset has had."""
-    table = findings.table
+    table = judged.table
     if not table.assets and not table.times:
-        return ranking[:MAX_EXPLAINED].tolist()
+        return [int(row) for row in ranking[:MAX_EXPLAINED]]
     by_asset: dict[object, int] = {}
     by_diagnosis: dict[object, int] = {}
-    for row, diagnosis in zip(ranking.tolist(), findings.diagnoses.diagnosis[ranking].tolist(), strict=True):
+    diagnoses = judged.samples.overview.diagnosis[ranking]
+    for row, diagnosis in zip(ranking.tolist(), diagnoses.tolist(), strict=True):
         asset = (table.assets[row] or row) if table.assets else ""
         by_asset.setdefault(asset, row)
         by_diagnosis.setdefault((asset, diagnosis), row)
+        if len(by_asset) == MAX_EXPLAINED:
+            break
     return list(dict.fromkeys([*by_asset.values(), *by_diagnosis.values()]))[:MAX_EXPLAINED]
 
 
-def _explained(findings: Findings, row: int) -> Section:
-    found = findings.diagnoses
+def _explained(judged: JudgedTable, row: int) -> Section:
+    rows = np.array([row])
+    found = judged.samples.diagnoses_of(rows)
     blocks: list[Block] = [
-        " ".join(findings.reasons(row).sentences),
+        " ".join(judged.reasons(row, found).sentences),
         belief_figure(
-            found.classes,
-            found.probability[row],
-            found.belief[row],
-            found.plausibility[row],
-            found.answer[row],
+            found.classes, found.probability[0], found.belief[0], found.plausibility[0], found.answer[0]
         ),
     ]
-    if findings.methods:
-        zones = [names[row] or "-" for names in findings.methods.values()]
-        blocks.append(Grid([METHOD_TITLES[method] for method in findings.methods], [zones]))
-    name = _names(findings, np.array([row]))[0]
-    return Section(f"{name}: {found.classes[found.diagnosis[row]]}", blocks)
+    zones = {METHOD_TITLES[m]: names[0] for m, names in judged.zones(rows, found).items() if names[0]}
+    if zones and shows_zones(found)[0]:
+        blocks.append(Grid(list(zones), [list(zones.values())]))
+    return Section(
+        f"{_names(judged, rows)[0]}: {condition_names(found)[0]}, {diagnosis_names(found)[0]}", blocks
+    )
 
 
-def _provenance(findings: Findings) -> list[Block]:
+def _provenance(judged: JudgedTable) -> list[Block]:
     blocks: list[Block] = [
-        *findings.table.account(_MAX_PROBLEMS),
-        f"The model is {findings.model.id.hex()}. In the bar charts, a bar is a probability and its whisker "
+        *judged.table.account(_MAX_PROBLEMS),
+        f"The model is {judged.model.id.hex()}. In the bar charts, a bar is a probability and its whisker "
         "runs from the belief to the plausibility.",
     ]
-    if findings.methods:
+    if is_transformer(judged.model.features):
         zones = "; ".join(
             f"{zone}: {meaning}" for zone, meaning in ZONE_DESCRIPTIONS.items() if len(zone) < 5
         )

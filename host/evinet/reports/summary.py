@@ -6,32 +6,50 @@ from itertools import compress
 import numpy as np
 from numpy.typing import NDArray
 
+from evinet.assets import CONDITIONS, NORMAL, UNKNOWN
+from evinet.channels import channel
 from evinet.diagnosis import Diagnoses, cautions
-from evinet.diagnosis.wording import number, percent
-from evinet.gas import DESCRIPTIONS, FINDINGS, GASES, display_name, zone_names
+from evinet.diagnosis.cautioning import missing_channels
+from evinet.diagnosis.wording import NOTHING, describe_class, number, percent
+from evinet.gas import FINDINGS, GASES, is_transformer
+from evinet.gas.methods import main_triangle_zones
+from evinet.gas.names import PAPER_GASES
+from evinet.model import Model
 
-UNKNOWN = "Unknown"
+Column = tuple[str, list[str]]  # a heading and its cells
+
+CONDITION_NAMES = (*CONDITIONS, "unknown")
+
+
+def condition_names(diagnoses: Diagnoses) -> list[str]:
+    """A row that lacks a gas is never shown as plain normal."""
+    return [
+        "normal?" if condition == NORMAL and missing else CONDITION_NAMES[condition]
+        for condition, missing in zip(diagnoses.condition.tolist(), missing_channels(diagnoses), strict=True)
+    ]
 
 
 def diagnosis_names(diagnoses: Diagnoses) -> list[str]:
-    names = (*diagnoses.classes, UNKNOWN)
-    return [names[index] for index in diagnoses.diagnosis.tolist()]
+    names = (*diagnoses.classes, "no type")
+    rows = zip(diagnoses.condition.tolist(), diagnoses.diagnosis.tolist(), strict=True)
+    return ["Unknown" if condition == UNKNOWN else names[index] for condition, index in rows]
 
 
 def own_probability(diagnoses: Diagnoses) -> NDArray[np.float64]:
-    """The probability of each row's diagnosis, or NaN where it has none."""
-    chosen = diagnoses.probability[np.arange(len(diagnoses)), diagnoses.diagnosis]
+    """The probability of each row's diagnosis, or NaN. A transformer's fault has that of its type, given a
+    fault."""
+    own = np.arange(len(diagnoses)), diagnoses.diagnosis
+    chosen = diagnoses.probability[own]
+    if is_transformer(diagnoses.features):
+        chosen = np.where(diagnoses.diagnosis == diagnoses.normal, chosen, diagnoses.type_probability[own])
     return np.where(diagnoses.diagnosis >= 0, chosen, np.nan)
 
 
 def answers(diagnoses: Diagnoses) -> list[str]:
-    """Each answer as `D1|D2`, which is also how a label names a set; empty where there is no diagnosis."""
+    """Each answer as `D1|D2`, which is also how a label names a set; empty where the condition is unknown."""
     bits = 1 << np.arange(len(diagnoses.classes))
-    masks = ((diagnoses.answer @ bits) * (diagnoses.diagnosis >= 0)).tolist()
-    spelt = {
-        mask: "|".join(name for name, bit in zip(diagnoses.classes, bits, strict=True) if mask & bit)
-        for mask in set(masks)
-    }
+    masks = ((diagnoses.answer @ bits) * (diagnoses.condition != UNKNOWN)).tolist()
+    spelt = {mask: "|".join(compress(diagnoses.classes, mask & bits)) for mask in set(masks)}
     return [spelt[mask] for mask in masks]
 
 
@@ -44,54 +62,65 @@ def notes_of(diagnoses: Diagnoses, node_names: Sequence[str] | None = None) -> l
     ]
 
 
-def has_risk(diagnoses: Diagnoses) -> bool:
-    """Whether risk tells rows apart. Without a healthy class in the model, it is 1 throughout."""
-    return diagnoses.features == GASES or bool((diagnoses.risk < 1).any())
+def has_risk(model: Model) -> bool:
+    """Whether risk tells rows apart. For another machine with no healthy class, it is 1 throughout."""
+    return is_transformer(model.features) or model.normal is not None
 
 
 def _percents(shares: NDArray[np.float64]) -> list[str]:
     return list(map(percent, shares.tolist()))
 
 
-def summary_columns(diagnoses: Diagnoses, notes: Sequence[str]) -> list[tuple[str, list[str]]]:
-    """The engineer's table, as a heading and its cells for each column."""
+def summary_columns(diagnoses: Diagnoses, notes: Sequence[str]) -> list[Column]:
+    """The engineer's table."""
     columns = [
+        ("Condition", condition_names(diagnoses)),
         ("Diagnosis", diagnosis_names(diagnoses)),
         ("Sure", _percents(own_probability(diagnoses))),
-        ("Answer", [answer or "-" for answer in answers(diagnoses)]),
+        ("Answer", [answer or NOTHING for answer in answers(diagnoses)]),
     ]
-    if has_risk(diagnoses):
+    if has_risk(diagnoses.model):
         columns.append(("Risk", _percents(diagnoses.risk)))
-    if diagnoses.features == GASES:
-        columns.append(
-            ("Duval", [zone or "-" for zone in zone_names("duval_triangle_1", diagnoses.readings)])
-        )
-    columns += zip(
-        map(display_name, diagnoses.features),
-        (list(map(number, column)) for column in diagnoses.readings.T.tolist()),
-        strict=True,
-    )
-    return [*columns, ("Note", list(notes))] if any(notes) else columns
+    if is_transformer(diagnoses.features):
+        zones = main_triangle_zones(diagnoses.channels, diagnoses.values, diagnoses.assets, diagnoses.times)
+        shown = zip(zones.tolist(), shows_zones(diagnoses).tolist(), strict=True)
+        columns.append(("Duval", [zone if zone and is_shown else NOTHING for zone, is_shown in shown]))
+    for name, values in zip(diagnoses.channels, diagnoses.values.T.tolist(), strict=True):
+        if name in (*diagnoses.features, *GASES, *PAPER_GASES):
+            columns.append((channel(name).label, list(map(number, values))))
+    return [*columns, ("Note", list(notes))]
 
 
-def legend(diagnoses: Diagnoses) -> list[str]:
-    """What the columns mean, and how many rows have which diagnosis."""
-    is_gas = diagnoses.features == GASES
-    counts = np.bincount(
-        diagnoses.diagnosis % (len(diagnoses.classes) + 1), minlength=len(diagnoses.classes) + 1
-    )
-    tally = [
-        f"{count:,} {name}" + (f" ({DESCRIPTIONS[name]})" if is_gas and name in DESCRIPTIONS else "")
-        for name, count in zip((*diagnoses.classes, UNKNOWN), counts.tolist(), strict=True)
-        if count
+def shows_zones(diagnoses: Diagnoses) -> NDArray[np.bool_]:
+    """Duval's methods name a fault for clean oil too, so people see a zone only beside raised fault gases."""
+    return (diagnoses.condition > NORMAL) & (diagnoses.diagnosis >= 0)
+
+
+def condition_tally(conditions: NDArray[np.intp]) -> str:
+    """Such as `2 act, 1 watch, 40 normal`."""
+    counts = np.bincount(conditions + 1, minlength=len(CONDITION_NAMES)).tolist()
+    worst_first = [*range(len(CONDITIONS) - 1, UNKNOWN, -1), UNKNOWN]
+    return ", ".join(f"{counts[c + 1]:,} {CONDITION_NAMES[c]}" for c in worst_first if counts[c + 1])
+
+
+def legend(model: Model, conditions: NDArray[np.intp], diagnoses: NDArray[np.intp]) -> list[str]:
+    """How many rows have which condition and diagnosis, and what the columns mean."""
+    counts = np.bincount(diagnoses[diagnoses >= 0], minlength=len(model.classes)).tolist()
+    faults = [
+        f"{count:,} {describe_class(model, name)}"
+        for name, count in zip(model.classes, counts, strict=True)
+        if count and name != model.normal
     ]
     lines = [
-        ", ".join(tally) + ".",
-        "Sure: the probability of the diagnosis. Answer: the classes that hold the truth nine times in ten.",
+        f"{condition_tally(conditions)}." + (f" Likeliest faults: {', '.join(faults)}." if faults else "")
     ]
-    if has_risk(diagnoses):
-        lines.append(
-            "Risk: the probability of any fault."
-            + " Duval: the zone in triangle 1, which has none for a healthy unit. Gases are in ppm." * is_gas
-        )
-    return lines
+    answer = "Answer: the classes that hold the truth nine times in ten."
+    if not is_transformer(model.features):
+        risk = " Risk: the probability of any fault." * has_risk(model)
+        return [*lines, f"Sure: the probability of the diagnosis. {answer}{risk}"]
+    return [
+        *lines,
+        'Condition: how urgent it is; "normal?" lacks a gas. Risk: the probability of any fault. '
+        f"Sure: the probability of that type, if there is a fault. {answer} "
+        "Duval: the zone in his triangle. Gases are in ppm.",
+    ]

@@ -16,7 +16,7 @@ from evinet.errors import EvinetError
 from evinet.model import Model
 
 if TYPE_CHECKING:
-    from evinet.reports import Findings
+    from evinet.reports import JudgedTable
 
 MAX_UPLOAD_BYTES = 5_000_000
 MAX_UPLOAD_ROWS = 50_000
@@ -37,7 +37,7 @@ class Upload(BaseModel):
 
 
 @contextmanager
-def diagnosing(upload: Upload, model: Model) -> Iterator["Findings"]:
+def diagnosing(upload: Upload, model: Model) -> Iterator["JudgedTable"]:
     """The findings. One file at a time is worked on, which bounds the memory."""
     from evinet.reports import diagnose_table
     from evinet.tables import read_table
@@ -83,7 +83,7 @@ def _check_size(data: bytes) -> None:
             )
 
 
-def exported(findings: "Findings", suffix: str) -> bytes:
+def exported(findings: "JudgedTable", suffix: str) -> bytes:
     """The user's table with the results beside it (csv, xlsx), or the printable report (html)."""
     from evinet.reports.export import write_export
     from evinet.reports.report import write_report

@@ -83,15 +83,15 @@ def simulate(
     )
     progress = Progress("Simulating")
     if cases:
-        from evinet.cli.diagnoses import print_findings
-        from evinet.reports import Findings
+        from evinet.cli.diagnoses import print_judged
+        from evinet.reports import diagnose_table
         from evisim.cases import simulate_cases
 
         table = read(cases)
         found = simulate_cases(
             chosen, table.values, nodes or _DEFAULT_NODES, noise or 0.0, faults, seed, rule, runtime, progress
         )
-        print_findings(Findings(chosen, table, found), output_format)
+        print_judged(diagnose_table(chosen, table, found), output_format)
         return table.require_rows()
 
     from evisim.commands.printing import print_outcomes

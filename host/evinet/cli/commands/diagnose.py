@@ -5,16 +5,20 @@ from typing import Annotated
 
 import typer
 
-from evinet.cli.diagnoses import print_findings
+from evinet.cli.diagnoses import check_outputs, print_judged
 from evinet.cli.output import Format, FormatOption, remark
 from evinet.cli.reading import (
+    ChannelOption,
     ColumnOption,
     DatesOption,
     DecimalOption,
+    KindOption,
     ModelOption,
     SheetOption,
+    UnitOption,
     read_and_tell,
 )
+from evinet.cli.targets import DIAGNOSES
 from evinet.errors import EvinetError
 
 app = typer.Typer()
@@ -41,52 +45,50 @@ def diagnose(
         list[Path] | None, typer.Option(help="Write your columns and the results to a .csv or .xlsx file.")
     ] = None,
     column: ColumnOption = None,
+    channel: ChannelOption = None,
     sheet: SheetOption = None,
     dates: DatesOption = None,
     decimal: DecimalOption = None,
+    unit: UnitOption = None,
+    kind: KindOption = None,
 ) -> None:
-    """Diagnose each row of a table, or one sample."""
+    """Give the condition and the diagnosis of each row of a table, or of one sample."""
     from evinet.model import load_model
     from evinet.reports import diagnose_table
-    from evinet.reports.export import export_format, write_export
+    from evinet.reports.export import write_export
     from evinet.tables import read_sample
 
     is_file = len(source) == 1 and ("=" not in source[0] or Path(source[0]).exists())
     if not is_file and (stray := [word for word in source if "=" not in word]):
         raise EvinetError(f'give one file, or one sample as in h2=230 ch4=41; "{stray[-1]}" is one too many')
-    if report and report.suffix.lower() not in (".html", ".htm"):
-        raise EvinetError(f"a report's name ends in .html (print it to get a PDF); got {report}")
-    for path in export or ():
-        export_format(path)
-    _check_apart([source[0] if is_file else None, model], [report, *(export or ())])
+    check_outputs(report, export or (), DIAGNOSES, [source[0] if is_file else None, model])
     fitted = load_model(model)
     if is_file:
         table = read_and_tell(
-            source[0], features=fitted.features, column=column, sheet=sheet, dates=dates, decimal=decimal
+            source[0],
+            features=fitted.features,
+            column=column,
+            sheet=sheet,
+            dates=dates,
+            decimal=decimal,
+            channel=channel,
+            unit=unit,
+            kind=kind,
         )
     else:
         table = read_sample(source, fitted.features, decimal.mark if decimal else None)
     if explain and len(table) > _MAX_EXPLAINED:
         raise EvinetError(f"--explain covers at most {_MAX_EXPLAINED:,} rows, and there are {len(table):,}")
-    findings = diagnose_table(fitted, table)
+    judged = diagnose_table(fitted, table)
 
     # Files first: `evinet diagnose ... | head` ends the printing early.
     if report:
         from evinet.reports.report import write_report
 
-        write_report(report, findings)
+        write_report(report, judged)
         remark(f"wrote {report}")
     for path in export or ():
-        write_export(path, findings)
+        write_export(path, judged)
         remark(f"wrote {path}")
-    print_findings(findings, output_format, len(table) == 1 if explain is None else explain)
+    print_judged(judged, output_format, len(table) == 1 if explain is None else explain)
     table.require_rows()
-
-
-def _check_apart(inputs: list[str | Path | None], outputs: list[Path | None]) -> None:
-    """Refuse to write over a file that this run reads or writes."""
-    used = [Path(path).resolve() for path in inputs if path]
-    for path in filter(None, outputs):
-        if path.resolve() in used or (path.exists() and any(p.exists() and p.samefile(path) for p in used)):
-            raise EvinetError(f"{path} is already read or written by this command; choose another name")
-        used.append(path.resolve())

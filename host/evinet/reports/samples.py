@@ -1,0 +1,161 @@
+"""The rows of users' tables, each ready to be judged with its asset's record and history."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import PurePath
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from evinet.assets import Asset
+from evinet.diagnosis import Context, Diagnoses, diagnose, look_back, with_trends
+from evinet.gas.limits import years_of
+from evinet.model import Model
+from evinet.model.views import Floats
+from evinet.tables import Table, match_asset
+
+Rows = NDArray[np.intp]
+
+ROWS_AT_ONCE = 8192
+
+
+class Overview(NamedTuple):
+    """The few results that are kept for every row."""
+
+    condition: NDArray[np.intp]
+    urgency: Floats
+    diagnosis: NDArray[np.intp]
+
+
+@dataclass(frozen=True)
+class Samples:
+    """Rows are diagnosed when they are asked for: the full results of a million would fill a gigabyte."""
+
+    model: Model
+    values: Floats  # (rows, features)
+    context: Context
+    series: Rows  # the rows of one asset share a number; -1 names no asset
+    trends: NDArray[np.object_]  # a monitor's, or None
+    given: Diagnoses | None = None  # results that were made elsewhere, such as by simulated nodes
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    @property
+    def times(self) -> Floats:
+        return np.asarray(self.context.times)
+
+    def diagnoses_of(self, rows: Rows) -> Diagnoses:
+        if self.given is not None:
+            return self.given[rows]
+        return self._all[rows] if len(self) <= ROWS_AT_ONCE else self._diagnose(rows)
+
+    def blocks(self) -> Iterator[tuple[Rows, Diagnoses]]:
+        """All rows in order, a few thousand at a time."""
+        for start in range(0, max(len(self), 1), ROWS_AT_ONCE):
+            rows = np.arange(start, min(start + ROWS_AT_ONCE, len(self)))
+            yield rows, self.diagnoses_of(rows)
+
+    @cached_property
+    def overview(self) -> Overview:
+        parts = [(found.condition, found.urgency, found.diagnosis) for _, found in self.blocks()]
+        return Overview(*map(np.concatenate, zip(*parts, strict=True)))
+
+    @cached_property
+    def _all(self) -> Diagnoses:
+        return self._diagnose(np.arange(len(self)))
+
+    def _diagnose(self, rows: Rows) -> Diagnoses:
+        found = diagnose(self.model, self.values[rows], context=self.context[rows])
+        return with_trends(found, self.trends[rows].tolist())
+
+
+def samples_of(model: Model, tables: Sequence[Table]) -> Samples:
+    """The rows of these tables, one after another. An asset has one history, whichever tables it is in."""
+
+    def joined(columns: list[np.ndarray]) -> np.ndarray:
+        return columns[0] if len(columns) == 1 else np.concatenate(columns)
+
+    records, numbers = _number_assets(tables)
+    series = joined([own[table.asset_index] for own, table in zip(numbers, tables, strict=True)])
+    values, times = joined([table.values for table in tables]), joined([table.seconds() for table in tables])
+    laboratory = joined([np.full(len(table), table.kind == "laboratory") for table in tables])
+    others = {
+        name: joined([table.others.get(name, np.full(len(table), np.nan)) for table in tables])
+        for name in dict.fromkeys(name for table in tables for name in table.others)
+    }
+    assets = np.array([*records, Asset("")], object)[series]
+    if any(table.ages is not None for table in tables):
+        ages = joined([np.full(len(t), np.nan) if t.ages is None else t.ages for t in tables])
+        _date_by_age(assets, years_of(times) - ages)
+
+    context = Context(others, assets, times, laboratory)
+    if (with_history := laboratory & (series >= 0) & np.isfinite(times)).any():
+        context = replace(context, past=look_back(model, values, context, np.where(with_history, series, -1)))
+    trends = _monitors_trends(model, values, context, np.where(laboratory, -1, series))
+    return Samples(model, values, context, series, trends)
+
+
+def groups(series: Rows) -> list[Rows]:
+    """The rows of each number from 0 up, in their order."""
+    order = np.argsort(series, kind="stable")
+    order = order[series[order] >= 0]
+    return np.split(order, np.flatnonzero(np.diff(series[order])) + 1) if len(order) else []
+
+
+def _number_assets(tables: Sequence[Table]) -> tuple[list[Asset], list[Rows]]:
+    """One record for each asset, and for each table the numbers of its own records.
+
+    A table's last number is for its rows without an asset. In a monitor's file they are one asset, named as
+    the file. In a laboratory's they could be of any number of assets, and stand alone.
+    """
+    records: list[Asset] = []
+    places: dict[str, int] = {}
+    numbers = []
+    for table in tables:
+        stated, earlier, own = list(zip(table.asset_records, table.asset_fields, strict=True)), records[:], []
+        if nameless_monitor := table.kind == "monitor" and bool((table.asset_index < 0).any()):
+            stated.append((Asset(PurePath(table.name).stem), frozenset()))
+        for record, fields in stated:
+            place = places.get(record.id, len(earlier))
+            is_same = place < len(earlier) and _same_names(earlier[place], record)
+            if known := earlier[place] if is_same else match_asset(record, earlier):
+                place = places[known.id]
+                news = {name: getattr(record, name) for name in fields - {"id", "name"}}
+                records[place] = replace(records[place], **news)
+            else:
+                place = len(records)
+                records.append(replace(record, id=f"{record.id}-{place}") if record.id in places else record)
+                places[records[place].id] = place
+            own.append(place)
+        numbers.append(np.array(own if nameless_monitor else [*own, -1]))
+    return records, numbers
+
+
+def _same_names(one: Asset, other: Asset) -> bool:
+    return (one.name, one.substation, one.compartment) == (other.name, other.substation, other.compartment)
+
+
+def _date_by_age(assets: NDArray[np.object_], years: Floats) -> None:
+    """Where a row states an age and its asset has no year of manufacture, give it the one that follows."""
+    dated: dict[tuple[str, int], Asset] = {}
+    for row in np.flatnonzero(np.isfinite(years)).tolist():
+        if (asset := assets[row]).year is None:
+            key = asset.id, round(years[row])
+            assets[row] = dated.get(key) or dated.setdefault(key, replace(asset, year=key[1]))
+
+
+def _monitors_trends(model: Model, values: Floats, context: Context, series: Rows) -> NDArray[np.object_]:
+    """Each monitor's bursts and rises, from the same watch that a site keeps."""
+    trends = np.full(len(values), None, object)
+    for rows in groups(series):
+        from evinet.alarms.replay import replay
+
+        part = context if len(rows) == len(values) else context[rows]
+        times = np.asarray(part.times)
+        if np.isfinite(times).any():
+            log = replay(model, times, values[rows], np.asarray(context.assets)[rows[0]], part.others)
+            trends[rows] = np.fromiter(log.trends_at(times), object, len(rows))
+    return trends
