@@ -76,7 +76,7 @@ def judge_transformers(
         model, fuse(model, nodes, weight, rule), nodes, pick(batch.channels, values, GASES), limits
     )
     node_gases = pick(batch.channels, batch.values, GASES)
-    possible = supported_types([model.classes[c] for c in nodes.frame], node_gases)
+    possible = supported_types(model.classes, node_gases)[..., nodes.frame]
     node_fault = np.where(
         can_name_a_type(node_gases), nodes.frame[(nodes.probability * possible).argmax(axis=2)], -1
     )

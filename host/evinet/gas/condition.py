@@ -110,9 +110,9 @@ def assess(channels: tuple[str, ...], values: Floats, limits: RowLimits, past: P
         )
         least = np.maximum(least, INVESTIGATE * (paper & (confirmed | worsening)))
 
-    stray = (
-        main_tank & (levels.of_gases > NORMAL) & (levels.of_gases < ACT) & fits_stray_gassing(gases, limits)
-    )
+    stray = main_tank & (levels.of_gases > NORMAL) & (levels.of_gases < ACT)
+    if stray.any():
+        stray &= fits_stray_gassing(gases, limits)
     return Assessment(
         condition=Levels(levels.score, of_gases, least).condition,
         of_gases=of_gases,

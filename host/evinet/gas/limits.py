@@ -7,7 +7,7 @@ score.
 import time as clock
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from math import inf
 from typing import Any, NamedTuple
 
@@ -127,33 +127,38 @@ class RowLimits:
     tap_changer: NDArray[np.bool_]
     fluid: NDArray[np.object_]
 
-    @property
+    @cached_property
     def is_mineral_main_tank(self) -> NDArray[np.bool_]:
         """What the model was fitted on, and what most classical methods are for."""
         return (self.fluid == "mineral") & ~self.tap_changer
 
     def points(self, gases: Floats) -> Floats:
         """Each gas's part of the score, for ppm (..., rows, 5). NaN where it was not measured."""
-        watch, investigate, act = self.gases.transpose(2, 0, 1)
-        at_watch, at_investigate, at_act = SCORE_LIMITS
-        scoreless = watch * _SCORELESS_SHARE_OF_WATCH
-        points = (
-            at_watch * _share_of_the_way(gases, scoreless, watch)
-            + (at_investigate - at_watch) * _share_of_the_way(gases, watch, investigate)
-            + (at_act - at_investigate) * _share_of_the_way(gases, investigate, act)
-            + at_act * np.maximum(gases - act, 0) / (act - scoreless + 1e-9)
-        )
-        in_proportion = at_investigate * gases[..., _ETHANE] / (investigate[..., _ETHANE] + 1e-9)
+        starts, slopes, most = self._ramps
+        points: Floats = np.minimum(np.maximum(gases[..., None] - starts, 0) * slopes, most) @ np.ones(4)
+        in_proportion = SCORE_LIMITS[1] * gases[..., _ETHANE] / (self.gases[:, _ETHANE, 1] + 1e-9)
         points[..., _ETHANE] = np.minimum(points[..., _ETHANE], in_proportion)
         return points
 
+    @cached_property
+    def _ramps(self) -> tuple[Floats, Floats, Floats]:
+        """A gas's points rise in a straight line from each limit to the next, where they equal the score of
+        that condition. Beyond act they go on in proportion. For the four ramps: start, slope and height."""
+        starts = np.concatenate(
+            [self.gases[..., :1] * _SCORELESS_SHARE_OF_WATCH[:, None], self.gases], axis=-1
+        )
+        widths = np.concatenate([np.diff(starts), starts[..., -1:] - starts[..., :1]], axis=-1)
+        heights = np.diff([0, *SCORE_LIMITS])
+        return (
+            starts,
+            np.append(heights, SCORE_LIMITS[-1]) / np.maximum(widths, 1e-9),
+            np.append(heights, inf),
+        )
+
     def firm_condition(self, values: Floats) -> NDArray[np.intp]:
         """The worst condition that one of `values` (..., rows, channels) gives by its firm levels."""
-        return ((values[..., None] > self.firm) * np.arange(1, 4)).max(axis=(-2, -1))
-
-
-def _share_of_the_way(value: Floats, start: Floats, end: Floats) -> Floats:
-    return np.minimum(np.maximum(value - start, 0) / np.maximum(end - start, 1e-9), 1)
+        passed = (values[..., None] > self.firm) * np.arange(1, 4)
+        return passed.reshape(*values.shape[:-1], 3 * values.shape[-1]).max(axis=-1)
 
 
 @lru_cache(maxsize=4096)
@@ -178,7 +183,8 @@ def _one_row(kind: _Kind, channels: tuple[str, ...]) -> RowLimits:
 
 def row_limits(assets: Sequence[Asset] | NDArray[Any], times: Floats, channels: tuple[str, ...]) -> RowLimits:
     """The limits of each row's asset at the row's time. Other machines have only the user's own."""
-    years = years_of(times).tolist()
+    # The year matters only to an asset whose age is known.
+    years = years_of(times).tolist() if any(asset.year for asset in assets) else [0] * len(assets)
     kinds: dict[_Kind, int] = {}
     known: dict[tuple[int, int], int] = {}  # by the identity of an asset's record, and the year
     places = []

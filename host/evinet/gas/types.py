@@ -1,6 +1,5 @@
 """Which fault types the gases can support, and the types of oils that the model was not fitted on."""
 
-from collections.abc import Sequence
 from functools import cache
 
 import numpy as np
@@ -19,10 +18,14 @@ _NEEDS = {"D1": "c2h2", "D2": "c2h2", "T2": "c2h4", "T3": "c2h4"}
 _IN_ZONE, _IN_FAMILY, _ELSEWHERE = 0.6, 0.24, 0.16
 
 
-def supported_types(classes: Sequence[str], gases: Floats) -> NDArray[np.bool_]:
+@cache
+def _needed_gases(classes: tuple[str, ...]) -> Floats:
+    return np.array([[_NEEDS.get(name) == gas for name in classes] for gas in GASES], float)
+
+
+def supported_types(classes: tuple[str, ...], gases: Floats) -> NDArray[np.bool_]:
     """(..., classes): false for a type whose own gas was measured as absent in `gases` (..., 5)."""
-    needs = np.array([[_NEEDS.get(name) == gas for name in classes] for gas in GASES])
-    return ~((gases < ABSENT_PPM) @ needs)
+    return (gases < ABSENT_PPM) @ _needed_gases(classes) == 0
 
 
 def can_name_a_type(gases: Floats) -> NDArray[np.bool_]:

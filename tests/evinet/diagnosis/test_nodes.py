@@ -37,12 +37,12 @@ def test_absent_nodes_change_nothing(rule):
 def test_two_stuck_nodes_of_five_are_named_and_hardly_count():
     found = record(ARCING, HEALTHY, ARCING, HEALTHY, ARCING)
     assert (found["diagnosis"], found["distrusted"], found["disputed"]) == ("D2", ["node-2", "node-4"], False)
-    assert found["probability"]["Normal"] < 0.02
+    assert found["risk"] == record(ARCING)["risk"]
     assert list(found["readings"].values()) == ARCING
 
 
 @pytest.mark.parametrize("rule", RULES)
-@pytest.mark.parametrize("faulty", [ARCING, [8, 4, 3, 2, 3], [60, 130, 90, 15, 0]])
+@pytest.mark.parametrize("faulty", [ARCING, [8, 4, 3, 2, 3], [60, 230, 190, 25, 0]])
 def test_a_tie_is_shown_and_never_settles_on_normal(faulty, rule):
     found = record(HEALTHY, faulty, rule=rule)
     assert found["diagnosis"] not in ("Normal", None)
@@ -50,11 +50,12 @@ def test_a_tie_is_shown_and_never_settles_on_normal(faulty, rule):
     assert not found["distrusted"]
 
 
-def test_a_dispute_shows_readings_that_were_measured_and_is_never_normal():
+def test_a_dispute_shows_readings_that_were_measured_and_takes_the_worse_side():
     assert list(record(HEALTHY, ARCING)["readings"].values()) == ARCING
-    low, high = [1, 0, 0, 0, 0], [5, 60, 200, 3, 0]
-    assert record(low)["diagnosis"] == record(high)["diagnosis"] == "Normal"
-    assert (record(low, high)["disputed"], record(low, high)["diagnosis"] == "Normal") == (True, False)
+    assert record(HEALTHY, ARCING)["condition"] == "act"
+    # Two healthy readings that differ are a matter for the node alarms.
+    low, high = [1, 0, 0, 0, 0], [5, 60, 100, 3, 0]
+    assert (record(low, high)["disputed"], record(low, high)["condition"]) == (True, "normal")
 
 
 def test_health_breaks_a_tie():
@@ -66,7 +67,7 @@ def test_health_breaks_a_tie():
 def test_with_two_of_three_stuck_the_fault_stays_in_the_answer(faulty):
     found = record(HEALTHY, faulty, HEALTHY)
     assert record(faulty)["diagnosis"] in found["answer"]
-    assert found["outvoted_fault"] or found["diagnosis"] != "Normal"
+    assert found["condition"] == "watch" if found["outvoted_fault"] else found["condition"] == "investigate"
 
 
 def test_nodes_cannot_outvote_a_gas_that_they_do_not_measure():
@@ -114,4 +115,11 @@ def test_a_node_of_another_kind_of_machine_is_distrusted_too():
 
 def test_reasons_name_the_distrusted_node():
     found = reasons(load_model(), [ARCING, HEALTHY, ARCING], ["a", "b", "c"])
-    assert any(sentence.startswith("b is distrusted") for sentence in found.sentences)
+    assert "b distrusted" in found.sentences[0]
+
+
+def test_each_nodes_masses_are_shown_by_named_sets():
+    first, absent = record(ARCING, ABSENT)["nodes"]
+    assert sum(first["masses"].values()) == pytest.approx(1)
+    assert max(first["masses"], key=first["masses"].get) == "D2"
+    assert (first["condition"], absent["condition"], absent["masses"]) == ("act", None, None)

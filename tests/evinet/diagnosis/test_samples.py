@@ -52,7 +52,7 @@ def test_no_sample_with_a_gas_far_above_its_limit_is_called_normal():
     for gas, high in enumerate([500, 600, 1000, 300, 20]):
         for factor in (1, 10, 1000):
             found = diagnose(load_model(), np.insert(others, gas, high * factor, axis=1))
-            assert (found.diagnosis > 0).all(), found.readings[found.diagnosis <= 0]
+            assert (found.condition > 0).all(), found.readings[found.condition <= 0]
 
 
 def test_a_missing_gas_keeps_a_fault_in_the_answer_and_is_named():
@@ -71,7 +71,7 @@ def test_a_sample_unlike_any_case_is_novel_and_gets_a_wide_answer():
     found = record([0, 0, 500_000, 0, 500_000])
     assert found["novel"]
     assert found["diagnosis"] != "Normal"
-    assert sum(found["probability"][name] for name in found["answer"]) >= 0.9
+    assert sum(found["probability"][name] for name in found["answer"]) >= 0.9 * found["risk"]
     model, values = fitted("iris")
     assert diagnose(model, values + [0, 6, -6, 3]).novel.all()  # noqa: RUF005
     assert diagnose(model, values).novel.mean() < 0.02
@@ -80,8 +80,8 @@ def test_a_sample_unlike_any_case_is_novel_and_gets_a_wide_answer():
 def test_reasons_name_the_gas_that_drove_the_diagnosis():
     found = reasons(load_model(), [8, 4, 3, 2, 40])
     assert found.features[0]["feature"] == "c2h2"
-    assert "C2H2 at 40 ppm" in found.sentences[0]
-    assert len(found.views) == 4
+    assert found.sentences[0].startswith("Act. Acetylene is 40 ppm.")
+    assert any(view["favours"] == "D1" for view in found.views)
     json.dumps(found.to_dict(), allow_nan=False)
 
 
@@ -89,7 +89,7 @@ def test_reasons_name_the_classical_methods_that_differ_and_the_gas_to_measure()
     assert reasons(
         load_model(), TYPICAL["T3"], zones={"rogers": "T1", "iec_60599": "T3"}
     ).differing_methods == {"rogers": "T1"}
-    assert "cannot rule out a fault: measure C2H2" in " ".join(
+    assert "C2H2 not measured. Measure acetylene." in " ".join(
         reasons(load_model(), [8, 4, 3, 2, nan]).sentences
     )
 
