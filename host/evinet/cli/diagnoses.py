@@ -36,19 +36,16 @@ def check_outputs(
 
 def print_judged(judged: "JudgedTable", output_format: Format, explain: bool = False) -> None:
     """Print the engineer's table or JSON Lines, with the reasons for each row if `explain`."""
-    import numpy as np
-
-    from evinet.reports.summary import legend
+    from evinet.reports.summary import Tally, legend
 
     if output_format is Format.json:
         print_json_lines(judged.records(explain))
         return
-    conditions, diagnoses = [], []
+    tally = Tally()
 
     def summaries() -> Iterator[tuple[list[str], list[tuple[str, ...]]]]:
         for rows, found in judged.samples.blocks():
-            conditions.append(found.condition)
-            diagnoses.append(found.diagnosis)
+            tally.add(found)
             yield judged.summary(rows, found)
 
     blocks = summaries()
@@ -56,7 +53,7 @@ def print_judged(judged: "JudgedTable", output_format: Format, explain: bool = F
     print_table(header, chain(first, (line for _, lines in blocks for line in lines)))
     if explain:
         _print_reasons(judged)
-    print_paragraphs("", legend(judged.model, np.concatenate(conditions), np.concatenate(diagnoses)))
+    print_paragraphs("", legend(judged.model, tally))
 
 
 def _print_reasons(judged: "JudgedTable") -> None:
@@ -77,9 +74,9 @@ def _print_reasons(judged: "JudgedTable") -> None:
 
 
 def print_legend(diagnoses: "Diagnoses") -> None:
-    from evinet.reports.summary import legend
+    from evinet.reports.summary import Tally, legend
 
-    print_paragraphs("", legend(diagnoses.model, diagnoses.condition, diagnoses.diagnosis))
+    print_paragraphs("", legend(diagnoses.model, Tally().add(diagnoses)))
 
 
 def show_triage(
@@ -117,6 +114,7 @@ def print_paragraphs(heading: str, paragraphs: Sequence[str]) -> None:
     """Print text after a blank line, wrapped to the terminal, and indented if it has a heading."""
     width = min(shutil.get_terminal_size((_WIDEST, 0)).columns, _WIDEST)
     indent = "  " if heading else ""
+    wrapper = textwrap.TextWrapper(width, indent, indent + "  ", break_on_hyphens=False)
     print(f"\n{printable(heading)}" if heading else "")
     for text in paragraphs:
-        print(textwrap.fill(printable(text), width, initial_indent=indent, subsequent_indent=indent + "  "))
+        print(wrapper.fill(printable(text)))

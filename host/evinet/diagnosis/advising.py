@@ -10,7 +10,7 @@ from evinet.assets import ACT, INVESTIGATE, NORMAL, UNKNOWN, WATCH, Limit
 from evinet.channels import channel
 from evinet.diagnosis.cautioning import cautions, missing_channels
 from evinet.diagnosis.results import Diagnoses
-from evinet.diagnosis.wording import amount, describe_class, listed, percent
+from evinet.diagnosis.wording import amount, describe_class, listed, percent, round_rate
 from evinet.gas import FINDINGS, GASES, ZONE_DESCRIPTIONS, is_transformer
 from evinet.gas.advice import action_for
 from evinet.gas.limits import SCORE_LIMITS, pick, row_limits
@@ -52,8 +52,11 @@ def advise_all(found: Diagnoses, node_names: Sequence[str] | None = None) -> lis
             named_first = found.distrusted[row].any() and said[0].endswith(" distrusted")
             sentences.append((text if named_first else text[0].upper() + text[1:]) + ".")
         action = _action(found, row, findings, missing)
-        # A normal sample that lacks a gas has not earned a full year.
-        days = RESAMPLE_DAYS[WATCH if condition == NORMAL and missing else condition]
+        days = RESAMPLE_DAYS[condition]
+        if condition == NORMAL and missing:
+            days = RESAMPLE_DAYS[WATCH]
+        elif condition == ACT and found.flat[row]:  # old gas, which another day will not change
+            days = RESAMPLE_DAYS[INVESTIGATE]
         advice.append(Advice(" ".join(sentences), action, _days_after(found.times[row], days), matters))
     return advice
 
@@ -70,11 +73,12 @@ def _what_matters(found: Diagnoses) -> list[tuple[str, ...]]:
     limits = row_limits(found.assets, found.times, found.channels)
     weight = np.zeros(found.values.shape)
     if is_transformer(found.features):
-        points = np.nan_to_num(limits.points(pick(found.channels, found.values, GASES)))
+        gases = pick(found.channels, found.values, GASES)
+        points = np.fmax(limits.points(gases), SCORE_LIMITS[0] * (gases > limits.gases[..., 0]))
         weight = np.nan_to_num(pick(GASES, points, found.channels))
         in_triangle = np.nan_to_num(found.values) * [name in TRIANGLE_2.gases for name in found.channels]
         weight = np.where(limits.tap_changer[:, None], in_triangle, weight)
-    seen = (found.node_condition.max(axis=1) > NORMAL) & (weight.sum(axis=1) > SCORE_LIMITS[0])
+    seen = (found.node_condition.max(axis=1) > NORMAL) & (weight.sum(axis=1) >= SCORE_LIMITS[0])
     matters = seen[:, None] & (weight > _TELLING_SHARE * weight.sum(axis=1, keepdims=True))
     matters |= found.rising | (found.values[..., None] > limits.firm).any(axis=2)
     matters &= (found.condition > NORMAL)[:, None] | found.rising
@@ -107,10 +111,10 @@ def _reason(found: Diagnoses, row: int, matters: tuple[str, ...], incomplete: bo
             lead = (
                 "The likeliest fault is"
                 if found.condition[row] == ACT
-                else "If it is a fault, it is likeliest"
+                else "If there is a fault, the likeliest is"
             )
             sentences.append(f"{lead} {describe_class(found.model, found.classes[diagnosis])}, at {share}.")
-        elif matters:
+        elif set(matters) & set(found.features):
             sentences.append("These readings cannot name a fault type.")
     if not sentences and not found.outvoted_fault[row]:
         sentences.append("A sensor is blind, so the earlier condition stands.")
@@ -126,7 +130,7 @@ def _level(found: Diagnoses, row: int, name: str) -> str:
     if passed := [level for level in own if level is not None and value > level]:
         text += f", over its limit of {amount(name, max(passed))}"
     if found.rising[row, place]:
-        text += f", rising by {amount(name, rate)} a year" if rate > 0 else ", after a rise"
+        text += f", rising by {amount(name, round_rate(rate))} a year" if rate > 0 else ", after a rise"
     return text
 
 

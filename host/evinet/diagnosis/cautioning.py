@@ -1,8 +1,10 @@
 """What a reader should know before acting on a diagnosis, in the same words everywhere."""
 
 from collections.abc import Sequence
+from itertools import compress
 
 import numpy as np
+from numpy.typing import NDArray
 
 from evinet.assets import NORMAL, UNKNOWN
 from evinet.channels import channel
@@ -13,13 +15,19 @@ from evinet.gas.advice import why_the_model_does_not_apply
 from evinet.gas.limits import pick
 
 
+def _needed_channels(found: Diagnoses) -> tuple[str, ...]:
+    return GASES if is_transformer(found.features) else found.features
+
+
+def is_missing(found: Diagnoses) -> NDArray[np.bool_]:
+    """(rows, channels that a condition should rest on): those that were not measured."""
+    return np.isnan(pick(found.channels, found.values, _needed_channels(found)))
+
+
 def missing_channels(found: Diagnoses) -> list[list[str]]:
-    """For each row, the channels that its condition should rest on, and that were not measured."""
-    needed = GASES if is_transformer(found.features) else found.features
-    missing: list[list[str]] = [[] for _ in range(len(found))]
-    for row, place in np.argwhere(np.isnan(pick(found.channels, found.values, needed))).tolist():
-        missing[row].append(needed[place])
-    return missing
+    """The same by name."""
+    needed = _needed_channels(found)
+    return [list(compress(needed, row)) for row in is_missing(found).tolist()]
 
 
 def cautions(found: Diagnoses, node_names: Sequence[str] | None = None) -> list[list[str]]:

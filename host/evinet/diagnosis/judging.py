@@ -67,8 +67,9 @@ def judge_transformers(
 
     outvoted = np.zeros(len(values), bool)
     if nodes.trust:
-        overruled = ~trusted | (found.of_gases == NORMAL)[:, None]
-        outvoted = ((node_level >= INVESTIGATE) & overruled).any(axis=1) & (found.of_gases < INVESTIGATE)
+        # A trusted node is within its sensors' accuracy of the others, so it must see more to count.
+        sees_fault = node_level >= np.where(trusted, ACT, INVESTIGATE)
+        outvoted = sees_fault.any(axis=1) & (found.of_gases < INVESTIGATE)
     condition = _at_least(found.condition, WATCH * outvoted)
     condition[(condition == NORMAL) & ~trusted.any(axis=1)] = UNKNOWN
 

@@ -30,6 +30,11 @@ def amount(name: str, value: float) -> str:
     return f"{number(value)} {channel(name).unit}".rstrip()
 
 
+def round_rate(rate: float) -> float:
+    """A rate comes from two uncertain levels, and earns two digits."""
+    return float(f"{rate:.2g}")
+
+
 def listed(words: Sequence[str]) -> str:
     """`a`, `a and b`, or `a, b and c`."""
     return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))

@@ -54,8 +54,8 @@ def judge_levels(channels: tuple[str, ...], values: Floats, limits: RowLimits) -
     """For `values` (..., rows, channels)."""
     gases = pick(channels, values, GASES)
     score = np.fmax(limits.points(gases), 0).sum(axis=-1)
-    above_watch = (gases > limits.gases[..., 0]).any(axis=-1)
-    of_gases = np.maximum(np.searchsorted(SCORE_LIMITS, score - 1e-9), above_watch)
+    by_one_gas = (gases[..., None] > limits.gases).any(axis=-2).sum(axis=-1)
+    of_gases = np.maximum(np.searchsorted(SCORE_LIMITS, score - 1e-9), by_one_gas)
     of_gases[np.isnan(gases).all(axis=-1)] = UNKNOWN
     if limits.tap_changer.any():
         tap_score, tap_condition = _judge_tap_changer(gases)

@@ -9,11 +9,13 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from evinet.alarms.replay import replay
 from evinet.assets import Asset
 from evinet.diagnosis import Context, Diagnoses, diagnose, look_back, with_trends
 from evinet.gas.limits import years_of
 from evinet.model import Model
 from evinet.model.views import Floats
+from evinet.reports.summary import Tally
 from evinet.tables import Table, match_asset
 
 Rows = NDArray[np.intp]
@@ -27,6 +29,7 @@ class Overview(NamedTuple):
     condition: NDArray[np.intp]
     urgency: Floats
     diagnosis: NDArray[np.intp]
+    tally: Tally
 
 
 @dataclass(frozen=True)
@@ -60,8 +63,14 @@ class Samples:
 
     @cached_property
     def overview(self) -> Overview:
-        parts = [(found.condition, found.urgency, found.diagnosis) for _, found in self.blocks()]
-        return Overview(*map(np.concatenate, zip(*parts, strict=True)))
+        overview = Overview(
+            np.empty(len(self), np.intp), np.empty(len(self)), np.empty(len(self), np.intp), Tally()
+        )
+        for rows, found in self.blocks():
+            overview.condition[rows], overview.urgency[rows] = found.condition, found.urgency
+            overview.diagnosis[rows] = found.diagnosis
+            overview.tally.add(found)
+        return overview
 
     @cached_property
     def _all(self) -> Diagnoses:
@@ -151,8 +160,6 @@ def _monitors_trends(model: Model, values: Floats, context: Context, series: Row
     """Each monitor's bursts and rises, from the same watch that a site keeps."""
     trends = np.full(len(values), None, object)
     for rows in groups(series):
-        from evinet.alarms.replay import replay
-
         part = context if len(rows) == len(values) else context[rows]
         times = np.asarray(part.times)
         if np.isfinite(times).any():

@@ -1,6 +1,8 @@
 """Diagnoses as columns of text, in the same words on the terminal, in the report and in exports."""
 
+from collections import Counter
 from collections.abc import Sequence
+from dataclasses import dataclass, field
 from itertools import compress
 
 import numpy as np
@@ -9,7 +11,7 @@ from numpy.typing import NDArray
 from evinet.assets import CONDITIONS, NORMAL, UNKNOWN
 from evinet.channels import channel
 from evinet.diagnosis import Diagnoses, cautions
-from evinet.diagnosis.cautioning import missing_channels
+from evinet.diagnosis.cautioning import is_missing
 from evinet.diagnosis.wording import NOTHING, describe_class, number, percent
 from evinet.gas import FINDINGS, GASES, is_transformer
 from evinet.gas.methods import main_triangle_zones
@@ -18,21 +20,25 @@ from evinet.model import Model
 
 Column = tuple[str, list[str]]  # a heading and its cells
 
-CONDITION_NAMES = (*CONDITIONS, "unknown")
+# As people see them, the worst first. A row that lacks a gas is never shown as plain normal.
+_SHOWN_CONDITIONS = ("act", "investigate", "watch", "unknown", "normal?", "normal")
+
+
+def _lacks_a_gas(diagnoses: Diagnoses) -> NDArray[np.bool_]:
+    return (diagnoses.condition == NORMAL) & is_missing(diagnoses).any(axis=1)
 
 
 def condition_names(diagnoses: Diagnoses) -> list[str]:
-    """A row that lacks a gas is never shown as plain normal."""
-    return [
-        "normal?" if condition == NORMAL and missing else CONDITION_NAMES[condition]
-        for condition, missing in zip(diagnoses.condition.tolist(), missing_channels(diagnoses), strict=True)
-    ]
+    names = np.array([*CONDITIONS, "unknown"], object)[diagnoses.condition]
+    names[_lacks_a_gas(diagnoses)] = "normal?"
+    return list(names)
 
 
 def diagnosis_names(diagnoses: Diagnoses) -> list[str]:
-    names = (*diagnoses.classes, "no type")
-    rows = zip(diagnoses.condition.tolist(), diagnoses.diagnosis.tolist(), strict=True)
-    return ["Unknown" if condition == UNKNOWN else names[index] for condition, index in rows]
+    names = np.array([*diagnoses.classes, "no type"], object)[diagnoses.diagnosis]
+    names[diagnoses.condition == UNKNOWN] = "Unknown"
+    names[_lacks_a_gas(diagnoses) & (diagnoses.diagnosis == diagnoses.normal)] += "?"
+    return list(names)
 
 
 def own_probability(diagnoses: Diagnoses) -> NDArray[np.float64]:
@@ -42,7 +48,7 @@ def own_probability(diagnoses: Diagnoses) -> NDArray[np.float64]:
     chosen = diagnoses.probability[own]
     if is_transformer(diagnoses.features):
         chosen = np.where(diagnoses.diagnosis == diagnoses.normal, chosen, diagnoses.type_probability[own])
-    return np.where(diagnoses.diagnosis >= 0, chosen, np.nan)
+    return np.where((diagnoses.diagnosis >= 0) & ~_lacks_a_gas(diagnoses), chosen, np.nan)
 
 
 def answers(diagnoses: Diagnoses) -> list[str]:
@@ -96,23 +102,33 @@ def shows_zones(diagnoses: Diagnoses) -> NDArray[np.bool_]:
     return (diagnoses.condition > NORMAL) & (diagnoses.diagnosis >= 0)
 
 
-def condition_tally(conditions: NDArray[np.intp]) -> str:
+def condition_tally(counts: Counter[str]) -> str:
     """Such as `2 act, 1 watch, 40 normal`."""
-    counts = np.bincount(conditions + 1, minlength=len(CONDITION_NAMES)).tolist()
-    worst_first = [*range(len(CONDITIONS) - 1, UNKNOWN, -1), UNKNOWN]
-    return ", ".join(f"{counts[c + 1]:,} {CONDITION_NAMES[c]}" for c in worst_first if counts[c + 1])
+    return ", ".join(f"{counts[name]:,} {name}" for name in _SHOWN_CONDITIONS if counts[name])
 
 
-def legend(model: Model, conditions: NDArray[np.intp], diagnoses: NDArray[np.intp]) -> list[str]:
-    """How many rows have which condition and diagnosis, and what the columns mean."""
-    counts = np.bincount(diagnoses[diagnoses >= 0], minlength=len(model.classes)).tolist()
+@dataclass
+class Tally:
+    """How many rows have each condition and each diagnosis, by name."""
+
+    conditions: Counter[str] = field(default_factory=Counter)
+    diagnoses: Counter[str] = field(default_factory=Counter)
+
+    def add(self, found: Diagnoses) -> "Tally":
+        self.conditions.update(condition_names(found))
+        self.diagnoses.update(diagnosis_names(found))
+        return self
+
+
+def legend(model: Model, tally: Tally) -> list[str]:
+    """The tally in words, and what the columns mean."""
     faults = [
-        f"{count:,} {describe_class(model, name)}"
-        for name, count in zip(model.classes, counts, strict=True)
-        if count and name != model.normal
+        f"{tally.diagnoses[name]:,} {describe_class(model, name)}"
+        for name in model.classes
+        if tally.diagnoses[name] and name != model.normal
     ]
     lines = [
-        f"{condition_tally(conditions)}." + (f" Likeliest faults: {', '.join(faults)}." if faults else "")
+        condition_tally(tally.conditions) + "." + f" Likeliest faults: {', '.join(faults)}." * bool(faults)
     ]
     answer = "Answer: the classes that hold the truth nine times in ten."
     if not is_transformer(model.features):

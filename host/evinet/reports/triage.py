@@ -94,6 +94,8 @@ def triage(diagnoses: Diagnoses, as_of: date, problems: Mapping[int, str] | None
         doubts = _doubts(diagnoses, standing, as_of, problems or {})
         if standing.failed >= 0 and (since := _moment(diagnoses.times[standing.failed])):
             resample_by = min(since.date(), resample_by or date.max)
+        elif sampled is None and (found.condition[place] > WATCH or standing.failed >= 0):
+            resample_by = as_of
         rates = zip(found.channels, found.rates[place].tolist(), strict=True)
         entry = Entry(
             asset=found.assets[place],

@@ -1,15 +1,14 @@
 """The triage list for people: as rows of text, a printable page or a spreadsheet."""
 
+from collections import Counter
 from collections.abc import Sequence
 from datetime import date
 from pathlib import Path
 
-import numpy as np
-
 from evinet.assets import NORMAL
 from evinet.channels import channel, in_usual_order
 from evinet.charts import Grid, Section
-from evinet.diagnosis.wording import NOTHING, number
+from evinet.diagnosis.wording import NOTHING, number, round_rate
 from evinet.reports.export import write_columns
 from evinet.reports.summary import condition_tally
 from evinet.reports.triage import Entry
@@ -28,7 +27,7 @@ def gases_text(entry: Entry) -> str:
     parts = []
     for name in entry.gases[:_GASES_SHOWN]:
         rate = entry.rates.get(name)
-        change = "" if rate is None else f" ({'+' * (rate > 0)}{number(rate)} a year)"
+        change = "" if rate is None else f" ({'+' * (rate > 0)}{number(round_rate(rate))} a year)"
         parts.append(f"{channel(name).label} {number(entry.diagnosis['readings'].get(name))}{change}")
     return ", ".join(parts)
 
@@ -50,7 +49,7 @@ def cells(entry: Entry) -> list[str]:
 
 
 def tally(entries: Sequence[Entry], as_of: date) -> str:
-    counts = condition_tally(np.array([entry.condition for entry in entries], np.intp)) or "none"
+    counts = condition_tally(Counter(entry.condition_name for entry in entries)) or "none"
     overdue = sum(entry.overdue for entry in entries)
     partial = ' "normal?" lacks a gas.' * any(entry.condition_name == "normal?" for entry in entries)
     assets = f"{len(entries):,} asset{'s' * (len(entries) != 1)}"

@@ -4,7 +4,6 @@ import os
 import numpy as np
 import pytest
 
-from evinet.cli import main
 from evinet.diagnosis import diagnose
 from evinet.gas import CLASSES, GASES, ZONES
 from evinet.model import load_model
@@ -19,21 +18,24 @@ Mill;6;160;400;1000;100;9
 North;0;0;0;0;0;9
 South;-;2200;;;;9
 """
-KEYS = {"row", "diagnosis", "answer", "probability", "belief", "plausibility", "conflict", "novelty"}
+KEYS = {
+    "row",
+    "condition",
+    "urgency",
+    "findings",
+    "diagnosis",
+    "answer",
+    "probability",
+    "belief",
+    "plausibility",
+    "conflict",
+    "novelty",
+}
 
 
-@pytest.fixture
-def run(capsys, tmp_path, monkeypatch):
-    """Run a command in this process, in a folder that holds lab.csv. Returns the status and both outputs."""
-    monkeypatch.chdir(tmp_path)
+@pytest.fixture(autouse=True)
+def lab_file(tmp_path):
     (tmp_path / "lab.csv").write_text(LAB, encoding="utf-8")
-
-    def run(*arguments, command="diagnose"):
-        with pytest.raises(SystemExit) as stop:
-            main([command, *map(str, arguments)])
-        return stop.value.code, *capsys.readouterr()
-
-    return run
 
 
 def objects(text):
@@ -50,13 +52,23 @@ def test_json_has_one_object_for_each_row_in_order(run):
         (6, "T3"),
         (7, None),
     ]
-    assert rows[0]["readings"] == {"h2": 800, "ch4": 130, "c2h6": 20.5, "c2h4": 220, "c2h2": 330}
+    assert rows[0]["readings"] == {
+        "h2": 800,
+        "ch4": 130,
+        "c2h6": 20.5,
+        "c2h4": 220,
+        "c2h2": 330,
+        "moisture": 9,
+    }
     assert rows[0]["methods"]["duval_triangle_1"] == "D2"
     assert rows[4]["readings"]["c2h2"] is None
     for row in rows:
         assert row.keys() == rows[0].keys() >= KEYS
-        assert (list(row["readings"]), list(row["methods"])) == (list(GASES), list(ZONES))
-        assert row["diagnosis"] in row["answer"] if row["diagnosis"] else row["answer"] == list(CLASSES)
+        assert list(row["readings"])[:5] == list(GASES)
+        assert list(row["methods"]) == [*ZONES, "duval_triangle_2", "duval_triangle_3"]
+        assert (
+            row["diagnosis"] in row["answer"] if row["diagnosis"] else len(row["answer"]) >= len(CLASSES) - 1
+        )
     assert rows[1]["problems"] == ['line 5, column "Acethylene": "oops" is not a number']
     assert rows[1]["problems"][0] in err
     assert 'C2H2 from "Acethylene"' in err
@@ -64,8 +76,8 @@ def test_json_has_one_object_for_each_row_in_order(run):
 
 def test_the_table_says_what_each_row_is_or_why_not(run):
     lines = run("lab.csv")[1].splitlines()
-    assert lines[0].split()[:6] == ["Row", "Asset", "Diagnosis", "Sure", "Answer", "Risk"]
-    assert lines[2].split()[:3] == ["4", "Harbour", "D2"]
+    assert lines[0].split()[:6] == ["Row", "Asset", "Condition", "Diagnosis", "Sure", "Answer"]
+    assert lines[2].split()[:4] == ["4", "Harbour", "act", "D2"]
     assert all(word in lines[3] for word in ("Unknown", "oops"))
     assert "all zeros" in lines[5]
     assert "measure" in lines[6]
@@ -111,7 +123,7 @@ def test_a_model_of_another_machine_through_every_output(run, tmp_path):
     (tmp_path / "rig.csv").write_text("\n".join(["Speed,offset,state", *rows]))
     assert run("rig.csv", "--out", "rig.json", command="train")[0] == 0
     status, out, _ = run("rig.csv", "--model", "rig.json", "--report", "r.html", "--export", "r.csv")
-    assert (status, out.split()[:6]) == (0, ["Row", "Diagnosis", "Sure", "Answer", "Speed", "offset"])
+    assert (status, out.split()[:6]) == (0, ["Row", "Condition", "Diagnosis", "Sure", "Answer", "Speed"])
     assert "Duval&#39;s" not in (tmp_path / "r.html").read_text(encoding="utf-8")
     assert ",=worn" not in (tmp_path / "r.csv").read_text(encoding="utf-8")
     (row,) = objects(run("speed=59", "offset=-7", "--model", "rig.json", "--format", "json")[1])
@@ -128,9 +140,9 @@ def test_a_model_of_another_machine_through_every_output(run, tmp_path):
         (["lab.csv", "--column", "h2"], "NAME=HEADING"),
         (["lab.csv", "--model", "lab.csv"], "lab.csv"),
         (["lab.csv", "--export", "out.pdf"], ".csv or .xlsx"),
-        (["lab.csv", "--export", "./lab.csv"], "already read or written"),
+        (["lab.csv", "--export", "./lab.csv"], "is read by this command"),
         (["lab.csv", "--report", "out.csv"], ".html"),
-        (["lab.csv", "--report", "absent/out.html"], "absent/out.html: No such file"),
+        (["lab.csv", "--report", "absent/out.html"], "there is no folder"),
     ],
 )
 def test_a_mistake_gets_one_line_and_changes_no_file(run, tmp_path, arguments, message):

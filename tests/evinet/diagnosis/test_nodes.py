@@ -46,7 +46,8 @@ def test_two_stuck_nodes_of_five_are_named_and_hardly_count():
 def test_a_tie_is_shown_and_never_settles_on_normal(faulty, rule):
     found = record(HEALTHY, faulty, rule=rule)
     assert found["diagnosis"] not in ("Normal", None)
-    assert found["disputed"]
+    assert found["condition"] in ("investigate", "act")
+    assert found["disputed"] == (faulty[4] != 3)  # 3 ppm is within two monitors' accuracy of none
     assert not found["distrusted"]
 
 

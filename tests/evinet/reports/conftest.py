@@ -6,7 +6,7 @@ from evinet.tables import read_table
 
 
 @pytest.fixture(scope="session")
-def findings_of():
+def judge():
     """Diagnose a file, given as text or bytes, with the built-in model."""
     model = load_model()
     return lambda data: diagnose_table(
