@@ -1,0 +1,206 @@
+"""`evinet triage`, and the condition in `evinet diagnose`, on files as users bring them."""
+
+import csv
+import json
+from datetime import date, datetime, timedelta
+from pathlib import Path
+
+import openpyxl
+import pytest
+
+from evinet.assets import CONDITIONS
+from evinet.model import load_model
+from evinet.reports import diagnose_table, judged, samples
+from evinet.reports.triage import triage, triage_tables
+from evinet.tables import read_table
+
+INPUTS = Path(__file__).parents[2] / "inputs"
+HEADER = "Transformer,Date,H2,CH4,C2H6,C2H4,C2H2\n"
+TODAY = "2026-06-01"
+
+
+@pytest.fixture
+def listed(run):
+    """The JSON objects of some files by asset, in the order that they came."""
+
+    def listed(*files, options=(), command="triage"):
+        dated = ["--as-of", TODAY] * (command == "triage")
+        paths = [file if Path(file).exists() else INPUTS / file for file in files]
+        status, out, _ = run(*paths, "--format", "json", *dated, *options, command=command)
+        assert status == 0
+        return {entry["asset"]: entry for entry in map(json.loads, out.splitlines())}
+
+    return listed
+
+
+def conditions(entries):
+    return {name: entry["condition"] for name, entry in entries.items()}
+
+
+def test_more_gas_is_never_less_risk(listed):
+    rows = listed("more-gas-less-risk.csv", command="diagnose")
+    for less, more in ("a", "a with acetylene"), ("b", "b with ethane"), ("c", "c with methane"):
+        assert 0 < CONDITIONS.index(rows[less]["condition"]) <= CONDITIONS.index(rows[more]["condition"])
+        assert rows[less]["risk"] < rows[more]["risk"]
+        assert rows[less]["urgency"] < rows[more]["urgency"]
+    assert rows["hot"]["condition"] == "investigate"
+    assert not {"D1", "D2"} & {rows["no acetylene"]["diagnosis"], *rows["no acetylene"]["answer"]}
+
+
+def test_the_textbooks_units_come_in_a_defensible_order(listed):
+    units = listed("textbook.csv")
+    assert next(iter(units)) == "arcing"
+    assert [entry["urgency"] for entry in units.values()] == sorted(
+        (e["urgency"] for e in units.values()), reverse=True
+    )
+    normal = {name for name, entry in units.items() if entry["diagnosis"] == "Normal"}
+    assert normal == {"healthy-aged", "healthy-aged-breathing", "healthy-mid", "all-ND"}
+    for name in ("paper", "paper2"):
+        assert [units[name][key] for key in ("condition", "findings", "diagnosis")] == [
+            "watch",
+            ["paper"],
+            None,
+        ]
+    for name in ("degassed", "fast-riser"):
+        assert (units[name]["condition"], units[name]["findings"]) == ("investigate", ["rising"])
+    assert units["fast-riser"]["rates"]["c2h4"] == pytest.approx(29, abs=0.1)
+    assert units["stable-old-T3"]["condition"] == "act"
+    assert "does not apply to an ester" in units["ester"]["reason"]
+
+
+def test_a_years_rise_of_ethylene_is_to_investigate_whatever_came_before(listed):
+    assert set(conditions(listed("yearly-ethylene.csv")).values()) == {"investigate"}
+
+
+def test_steady_hydrogen_is_watched_and_has_no_type(listed):
+    (entry,) = listed("hydrogen-steady.csv").values()
+    assert [entry[key] for key in ("condition", "diagnosis", "source")] == ["watch", None, "monitor"]
+
+
+def test_the_worse_of_a_days_samples_wins_in_either_order(listed):
+    assert listed("same-day.csv")["A"]["diagnosis"] == "D2"
+    Path("t.csv").write_text(HEADER + "A,2024-06-17 08:00,800,130,20,220,330\nA,2024-06-17 15:00,6,2,1,1,0\n")
+    assert conditions(listed("t.csv")) == {"A": "act"}
+
+
+def test_an_unreadable_or_undated_row_is_never_hidden_by_an_older_normal_one(listed):
+    units = listed("bad-newest-row.csv")
+    assert conditions(units) == dict.fromkeys("BCD", "act") | dict.fromkeys("AFG") | {"E": "normal"}
+    assert list(units)[-1] == "E"
+    assert '"330*" is not a number' in units["A"]["reason"]
+    assert (units["B"]["sampled"], units["B"]["resample_by"]) == (None, TODAY)
+
+
+def test_a_fault_stands_behind_an_unreadable_sample_or_a_mistyped_year(listed):
+    rows = [
+        "A,2025-01-15,800,130,20,220,330",
+        "A,2026-01-15,x,,,,",
+        "B,2026-01-15,800,130,20,220,330",
+        "B,2062-01-15,6,2,1,1,0",
+    ]
+    Path("t.csv").write_text(HEADER + "\n".join(rows))
+    units = listed("t.csv")
+    assert conditions(units) == {"A": "act", "B": "act"}
+    assert units["A"]["reason"].startswith("The sample of 2026-01-15 could not be read")
+
+
+def test_each_named_unit_is_an_asset_and_nameless_samples_stand_alone(listed):
+    assert conditions(listed("number-and-name.xlsx")) == {"GT1": "act", "GT2": "normal"}
+    Path("t.csv").write_text(
+        "Date,H2,CH4,C2H6,C2H4,C2H2\n2023-01-15,800,130,20,220,330\n2024-01-15,6,2,1,1,0\n"
+    )
+    assert conditions(listed("t.csv")) == {"line 2": "act", "line 3": "normal"}
+
+
+def test_a_high_detection_limit_rules_nothing_out(listed, run):
+    units = listed("high-detection-limit.csv")
+    assert units["T1"]["condition"] is None
+    assert {"D1", "D2"} & set(units["T2"]["answer"])
+    assert "C2H2 not measured" in units["T2"]["reason"]
+    assert run(INPUTS / "high-detection-limit.csv")[1].splitlines()[3].split()[2:4] == ["normal?", "Normal?"]
+
+
+@pytest.mark.parametrize(
+    ("file", "cause"), [("unknown-heading.csv", "Acet."), ("ambiguous-dates.csv", "day/month")]
+)
+@pytest.mark.parametrize("command", ["diagnose", "triage"])
+def test_the_cause_comes_first(run, file, cause, command):
+    _, out, err = run(INPUTS / file, "--report", "r.html", command=command)
+    assert cause in err.splitlines()[0]
+    page = Path("r.html").read_text(encoding="utf-8")
+    assert page.index(cause) < page.index("<table>")
+    assert command == "diagnose" or not any(line.startswith("normal ") for line in out.splitlines())
+
+
+def test_a_tank_and_its_tap_changer_are_judged_apart(listed):
+    assert conditions(listed("tank-and-tap-changer.csv")) == {
+        "TX1001": "normal",
+        "TX1001 tap changer": "normal",
+    }
+
+
+def test_no_duval_zone_stands_beside_a_normal_unit(run):
+    header, _, healthy, *_ = run(INPUTS / "textbook.csv")[1].splitlines()
+    assert healthy.split()[header.split().index("Duval")] == "-"
+    assert "Duval triangle" not in run("h2=8", "ch4=4", "c2h6=3", "c2h4=2", "c2h2=0")[1]
+
+
+def test_an_assets_history_runs_through_several_files(listed):
+    Path("old.csv").write_text(HEADER + "Mill 1,2025-05-01,10,5,3,2,0\nQuay,2024-05-01,10,5,3,2,0\n")
+    Path("new.csv").write_text("Unit;Date;H2;CH4;C2H6;C2H4;C2H2;CO\nMILL1;2026-05-01;10;5;3;48;0;200\n")
+    units = listed("new.csv", "old.csv")
+    assert conditions(units) == {"MILL1": "investigate", "Quay": "normal"}
+    due = [(entry["sampled"], entry["resample_by"], entry["overdue"]) for entry in units.values()]
+    assert due == [("2026-05-01", "2026-05-31", True), ("2024-05-01", "2025-05-01", True)]
+    assert not listed("new.csv", options=["--as-of", "2026-05-31"])["MILL1"]["overdue"]
+
+
+def test_a_monitors_rise_comes_from_the_alarms_watch(listed):
+    rows = []
+    for hour in range(0, 24 * 60, 6):
+        h2, c2h4 = 10 + hour % 5 / 5 + 60 * (hour > 24 * 56), 2 + hour % 7 / 50
+        rows.append(f"{datetime(2026, 3, 1) + timedelta(hours=hour)},{h2},5,3,{c2h4},0")
+    Path("T7.csv").write_text(
+        "time,h2,ch4,c2h6,c2h4,c2h2\n" + "\n".join(rows) + "\n2026-04-30 00:00:00,,,,,\n"
+    )
+    entry = listed("T7.csv")["T7"]
+    assert (entry["source"], entry["gases"], "rising" in entry["findings"]) == ("monitor", ["h2"], True)
+    assert entry["condition"] != "normal"
+
+
+def test_the_list_is_the_same_from_all_judged_rows_as_from_the_file():
+    table, today = read_table(INPUTS / "textbook.csv"), date(2026, 6, 1)
+    from_rows = triage(diagnose_table(load_model(), table).diagnoses[::-1], today)
+    assert [e.record() for e in from_rows] == [
+        e.record() for e in triage_tables(load_model(), [table], today)
+    ]
+
+
+def test_the_size_of_a_block_changes_no_result(run, monkeypatch):
+    def outputs():
+        file = INPUTS / "textbook.csv"
+        table, lines = run(file, "--export", "out.csv")[1], run(file, "--format", "json")[1].splitlines()
+        return (
+            table,
+            Path("out.csv").read_bytes(),
+            [(r["urgency"], r["methods"]) for r in map(json.loads, lines)],
+        )
+
+    whole = outputs()
+    for module in (samples, judged):
+        monkeypatch.setattr(module, "ROWS_AT_ONCE", 5)
+    assert outputs() == whole
+
+
+def test_exports_and_the_report_hold_the_list_and_keep_names_as_text(run):
+    Path("t.csv").write_text(HEADER + "Quay,2026-05-01,10,5,3,2,0\n=<b>1,2026-05-01,800,130,20,220,330\n")
+    arguments = "t.csv", "--as-of", TODAY, "--export", "l.csv", "--export", "l.xlsx", "--report", "l.html"
+    assert [run(*arguments, command="triage")[0] for _ in range(2)] == [0, 0]
+    with Path("l.csv").open(encoding="utf-8-sig") as file:
+        first, second = csv.DictReader(file)
+    assert [first[key] for key in ("condition", "asset", "resample_by")] == ["act", "'=<b>1", "2026-05-02"]
+    assert (second["condition"], second["c2h4"]) == ("normal", "2")
+    cell = openpyxl.load_workbook("l.xlsx").active["B2"]
+    assert (cell.value, cell.data_type) == ("=<b>1", "s")
+    assert "=&lt;b&gt;1" in Path("l.html").read_text(encoding="utf-8")
+    assert run("t.csv", "--export", "t.csv", command="triage")[0] == 1
