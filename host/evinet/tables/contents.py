@@ -71,7 +71,7 @@ def read_contents(name: str, parts: Sequence[Part], notes: list[Note], options: 
     table.undated = parts[0].columns.undecided.get("time", table.undated)
     if "time" in roles:
         _read_times(table, options.dates)
-    _read_assets(table, roles, starts)
+    _read_assets(table, roles, starts, trust_names="compartment" not in parts[0].columns.chosen)
     if "sample" in roles:
         table.samples = list(map(text_of, rows.cells_down(roles["sample"])))
     if "label" in roles:
@@ -191,7 +191,7 @@ def _shared(cells: Iterable[Cell]) -> list[Cell]:
     return [first.setdefault(cell, cell) for cell in cells]
 
 
-def _read_assets(table: Table, roles: dict[str, int], sheet_starts: list[int]) -> None:
+def _read_assets(table: Table, roles: dict[str, int], sheet_starts: list[int], trust_names: bool) -> None:
     cells = {
         role: _shared(table.rows.cells_down(roles[role]))
         for role in (*IDENTIFYING_ROLES, *FIELDS)
@@ -199,7 +199,7 @@ def _read_assets(table: Table, roles: dict[str, int], sheet_starts: list[int]) -
     }
     if not cells:
         return
-    found = find_assets(cells, table.mapping, sheet_starts, table.where)
+    found = find_assets(cells, table.mapping, sheet_starts, table.where, trust_names=trust_names)
     table.asset_index, table.asset_records, table.asset_fields = found.index, found.records, found.fields
     table.notes += found.notes
     if any(names := [record.name for record in found.records] + [""]):

@@ -44,10 +44,20 @@ def compartment_of(cell: Cell) -> Compartment | None:
 
 
 def names_tap_changer(cell: Cell) -> bool:
-    """Whether an asset's name or type says that it is a tap changer, as `T1 OLTC` does."""
+    """Whether a type or a compartment says tap changer."""
     words = " ".join(words_of(cell))
     return bool(re.search(rf"\b(?:{_TAP_CHANGER})\b", words)) and not re.search(
         r"\b(with(out)?|no|main)\b", words
+    )
+
+
+def is_tap_changers_name(name: str) -> bool:
+    """Whether the name is a unit's and then the word, as `T1 OLTC` is.
+
+    A tap changer's limits are far higher than a main tank's, so the word alone is not enough.
+    """
+    return bool(re.fullmatch(rf".*\d\w? (?:{_TAP_CHANGER})", " ".join(words_of(name)))) and names_tap_changer(
+        name
     )
 
 

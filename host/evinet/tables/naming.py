@@ -13,8 +13,14 @@ from numpy.typing import NDArray
 from evinet.assets import Asset, name_key
 from evinet.errors import EvinetError
 from evinet.tables.cells import Cell, folded, quoted, text_of
-from evinet.tables.facts import FACT_READERS, compartment_of, names_tap_changer, rating_of
-from evinet.tables.notes import Note, some_of
+from evinet.tables.facts import (
+    FACT_READERS,
+    compartment_of,
+    is_tap_changers_name,
+    names_tap_changer,
+    rating_of,
+)
+from evinet.tables.notes import Choice, Note, some_of
 from evinet.tables.numbers import is_missing
 from evinode.wire import MAX_NAME
 
@@ -50,9 +56,14 @@ def find_assets(
     headings: Mapping[str, str],
     sheet_starts: Sequence[int],
     where: Callable[[int], str],
+    *,
     carry_names: bool = True,
+    trust_names: bool = True,
 ) -> Assets:
-    """The assets, from the cells of each role that has a column. `where` names a row's place in the file."""
+    """The assets, from the cells of each role that has a column. `where` names a row's place in the file.
+
+    With `carry_names` a blank name is the one above, and with `trust_names` `T1 OLTC` is a tap changer.
+    """
     count = len(next(iter(cells.values())))
     texts = {role: _texts(cells[role]) if role in cells else [""] * count for role in IDENTIFYING_ROLES}
     notes = _carry_down(texts, sheet_starts, where, carry_names) if "asset" in cells else []
@@ -60,12 +71,17 @@ def find_assets(
     spelling_of_row = np.array(
         [spellings.setdefault(row, len(spellings)) for row in zip(*texts.values(), strict=True)]
     )
-    identities = _completed(
-        [
-            Identity(name or number, number if name else "", substation, _part(name, compartment, apparatus))
-            for name, number, substation, compartment, apparatus in spellings
-        ]
-    )
+    identities, guessed = [], []
+    for name, number, substation, compartment, apparatus in spellings:
+        part = _part(compartment, apparatus)
+        if trust_names and not (compartment or apparatus) and is_tap_changers_name(name):
+            part = _TAP_CHANGER
+            guessed.append(name)
+        identities.append(Identity(name or number, number if name else "", substation, part))
+    identities = _completed(identities)
+    if guessed:
+        choice = Choice("They are main tanks", "columns", "", "compartment")
+        notes.append(Note(f"by its name, {some_of(guessed, 5, quoted)} is a tap changer", True, (choice,)))
     if "asset" not in cells:
         return _nameless(identities, spelling_of_row, cells, headings)
     first_spelling: dict[tuple[str, ...], Identity] = {}
@@ -159,9 +175,9 @@ def _is_grouped(columns: list[list[str]]) -> bool:
     return len(groups) == len(set(groups))
 
 
-def _part(name: str, compartment: str, apparatus: str) -> str:
+def _part(compartment: str, apparatus: str) -> str:
     kind = compartment_of(compartment)
-    if kind == "tap_changer" or names_tap_changer(apparatus) or names_tap_changer(name):
+    if kind == "tap_changer" or names_tap_changer(apparatus):
         tanks = [
             tank for tank, pattern in _TAP_CHANGER_TANKS.items() if re.search(pattern, folded(compartment))
         ]

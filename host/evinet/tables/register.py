@@ -147,7 +147,14 @@ def _read(name: str, columns: Columns, decimal: str | None) -> Register:
     if "id" in cells:  # two rows with one name and two ids are two assets
         cells["asset_number"] = cells["id"]
     headings = {key: layout.header[place] for key, place in places.items()}
-    found = find_assets(cells, headings, [0], lambda row: place_in_file(lines[row]), carry_names=False)
+    found = find_assets(
+        cells,
+        headings,
+        [0],
+        lambda row: place_in_file(lines[row]),
+        carry_names=False,
+        trust_names="compartment" not in columns.chosen,
+    )
     register.assets, register.fields = found.records, found.fields
     register.notes += found.notes
     if places["asset"] == places.get("id"):

@@ -43,8 +43,15 @@ def test_a_tap_changer_however_it_is_marked(text):
 
 
 def test_having_a_tap_changer_does_not_make_a_transformer_one():
-    table = read("Transformer,Type,Tap changer,H2\nT1,OLTC,yes,1\nT2,DETC,no,1\nT3 with OLTC,,yes,1\n")
+    table = read(
+        "Transformer,Type,Tap changer,H2\nT1,OLTC,yes,1\nT2,DETC,no,1\nT3 with OLTC,,yes,1\noltc,,,1\n"
+    )
     assert {asset.compartment for asset in table.asset_records} == {"main_tank"}
+
+
+def test_a_tap_changer_known_only_by_its_name_is_said_first_and_can_be_denied():
+    choice = read("Asset,H2\nT1 OLTC,1\n").notes[0].choices[0]
+    assert read("Asset,H2\nT1 OLTC,1\n", **choice.applied_to({})).asset_records[0].compartment == "main_tank"
 
 
 def test_each_body_of_oil_is_an_asset():
