@@ -60,9 +60,10 @@ def boards():
     """pydantic, mpy-cross, pyserial, mpremote and esptool."""
     evinet("flash --site plant --node n1 --asset T1 --sensor demo --chip esp32c3 --out board")
     assert Path("board/evinode/kernel.mpy").exists()
-    refusal = evinet("flash --site plant --node n1 --asset T1 --sensor demo --port no-such-port", status=1)
+    refusal = evinet("monitor --port no-such-port", status=1)
     assert "no-such-port" in refusal, refusal
     assert "Traceback" not in refusal, refusal
+    run(sys.executable, "-c", "import evinet.boards.board")  # mpremote has no use without a board
     assert "write-flash" in run(sys.executable, "-m", "esptool", "--help")
 
 
