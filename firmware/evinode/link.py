@@ -1,10 +1,11 @@
 """Carries a node's messages to and from the broker, and reconnects for ever."""
 
 import asyncio
+import gc
 import os
 
 from . import const, mqtt, wire
-from .node import REPORT_BYTES, Node, jitter
+from .node import Node, jitter
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -15,6 +16,8 @@ _FIRST_WAIT_MS = const(500)
 _LAST_WAIT_MS = const(120000)
 _STEADY_MS = const(60000)
 _PING_MS = const(60000)
+_ROOMY_BYTES = const(262144)  # free on a computer or with PSRAM, and on no other board
+_SMALL_REPORT_BYTES = const(1280)  # eight readings of nine channels
 _TLS_BYTES = const(49152)  # of the system's heap; with less, a handshake may fail
 
 
@@ -49,7 +52,8 @@ class Link:
         self._tls = None
         self._board = board
         self._log = log
-        self._buffer = memoryview(bytearray(REPORT_BYTES))
+        roomy = not hasattr(gc, "mem_free") or gc.mem_free() > _ROOMY_BYTES
+        self._buffer = bytearray(wire.MAX_UP_BYTES if roomy else _SMALL_REPORT_BYTES)
         self._woken = asyncio.Event()
         self.client = mqtt.Client(self._receive, self.wake)
         self.answered_ms = 0  # the uptime at which the broker last answered a report or a ping

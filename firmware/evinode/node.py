@@ -17,7 +17,6 @@ if TYPE_CHECKING:
     from .storage import Folder
     from .update import Updater
 
-REPORT_BYTES = 2560  # room for the longest series with one record, or for about twenty usual records
 _FIRST_RETRY_MS = const(2000)
 _LAST_RETRY_MS = const(300000)
 _SAFE_REPORT_MS = const(300000)
@@ -146,6 +145,7 @@ class Node:
             "uptime_ms": now,
             "time_ms": self.clock.time_ms(now),
             "sample_wait_ms": self.sample_wait_ms(),
+            "measured": self._measured,
         }
 
     def take_over(self, handover: dict, age_ms: int, was_offline: bool) -> None:
@@ -156,14 +156,11 @@ class Node:
         """
         now, time_ms = self.clock.uptime_ms(), handover["time_ms"]
         if was_offline:
+            self._measured = handover["measured"]  # so that an update need not wait for the next reading
             if not time_ms:
                 self.spool.boot, now = handover["boot"], handover["uptime_ms"] + age_ms
             self._sample_at = now + min(handover["sample_wait_ms"] - age_ms, self.settings.interval_ms)
         self.clock.resume(now, time_ms + age_ms if time_ms else 0)
-
-    def has_read(self) -> bool:
-        """Whether this boot has taken a reading."""
-        return bool(self._measured)
 
     def last_number(self) -> int:
         """The number that the latest reading has, or will have once it is written."""
@@ -202,7 +199,7 @@ class Node:
         if updater and updater.running_trial and now >= updater.trial_ms:
             self.restart = True
         # Before the first reading nobody knows which sensors work.
-        elif updater and updater.complete() and (self.has_read() or not self.kernel):
+        elif updater and updater.complete() and (self._measured or not self.kernel):
             self.restart = updater.install(self._working())
             self._report_at = now
         return now
@@ -220,18 +217,26 @@ class Node:
 
     def outgoing(self) -> "bytes | None":
         """The payload to publish on `up_topic` now, if any. One report of readings is in flight at a time."""
-        payload = self.outgoing_in(memoryview(bytearray(wire.MAX_UP_BYTES)))
+        payload = self.outgoing_in(bytearray(wire.MAX_UP_BYTES))
         return bytes(payload) if payload else None
 
-    def outgoing_in(self, buffer: memoryview) -> "memoryview | None":
-        """As `outgoing`, but built in a buffer of REPORT_BYTES or more, which a board allocates once."""
+    def outgoing_in(self, buffer: bytearray) -> "memoryview | None":
+        """As `outgoing`, but built in `buffer`, which a board allocates once. If that is too small for even one
+        record, as with very long channel names, the report gets a buffer of its own."""
         now, spool, slots = self.tick(), self.spool, self.slots
         if self._awaited and now >= self._resend_at:
             self._awaited = self._cursor = 0
             self._retry_ms = min(2 * self._retry_ms, _LAST_RETRY_MS)
         dropped, held = spool.dropped, self._awaited or self._greeting
-        room = buffer[wire.SERIES_AT : -wire.TAG_BYTES]
-        first, count, filled = spool.read(spool.next if held else self._cursor, self.batch, room)
+        view = memoryview(buffer)
+        start = spool.next if held else self._cursor
+        first, count, filled = spool.read(start, self.batch, view[wire.SERIES_AT : -wire.TAG_BYTES])
+        if not count:
+            series = wire.encode_series(self._series)
+            filled = filled or len(series)
+            if wire.SERIES_AT + filled + wire.TAG_BYTES > len(buffer):
+                return self.outgoing_in(bytearray(wire.MAX_UP_BYTES))
+            view[wire.SERIES_AT : wire.SERIES_AT + filled] = series
         if count:
             self._cursor = first + count
             self._awaited = self._cursor - 1
@@ -268,14 +273,10 @@ class Node:
             self.largest_block,
             self.heap_size,
         )
-        if not count:
-            series = wire.encode_series(self._series)
-            filled = len(series)
-            room[:filled] = series
-        buffer[: wire.SERIES_AT] = wire.encode_status(envelope, health)
+        view[: wire.SERIES_AT] = wire.encode_status(envelope, health)
         end = wire.SERIES_AT + filled
-        buffer[end : end + wire.TAG_BYTES] = self._signer.tag(wire.UP, self.up_topic, buffer[:end])
-        return buffer[: end + wire.TAG_BYTES]
+        view[end : end + wire.TAG_BYTES] = self._signer.tag(wire.UP, self.up_topic, view[:end])
+        return view[: end + wire.TAG_BYTES]
 
     def wait_ms(self) -> int:
         """How long until `outgoing` has work, unless `sample` or `receive` is called first."""

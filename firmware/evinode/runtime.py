@@ -33,7 +33,7 @@ _NETWORK_WAIT_S = const(35)
 _OFFLINE_MS = const(1800000)  # without an answer from the broker, before a restart
 _MEMORY_FAILURES = const(6)  # in a row, before a restart
 
-_ticks_ms = getattr(time, "ticks_ms", lambda: int(time.monotonic() * 1000))  # type: ignore[attr-defined]
+ticks_ms = getattr(time, "ticks_ms", lambda: int(time.monotonic() * 1000))  # type: ignore[attr-defined]
 
 
 class _Restart(Exception):
@@ -64,8 +64,8 @@ async def take_reading(
             failing |= 1 << i
             log("sensor %d failed: %s" % (i + 1, driver.problem))
         errors += driver.errors
-        saturated |= getattr(driver, "saturated", 0)
-        made_up = made_up or getattr(driver, "made_up", False)
+        saturated |= driver.saturated
+        made_up = made_up or driver.made_up
     node.failing_sensors, node.sensor_errors = failing, errors
     node.sample(values, saturated, made_up)
     shown = " ".join(["%s=%.1f" % pair for pair in zip(node.channels, values)])
@@ -87,7 +87,7 @@ async def keep_reading(
                 await board.prepare(0)
             except Exception as error:
                 log("network down: %s" % error)
-        elif board and not node.has_read():
+        elif board:
             for _ in range(_NETWORK_WAIT_S):
                 if not board.connected():
                     await asyncio.sleep(1)
@@ -140,7 +140,7 @@ async def _live(slot: str, settings: Settings, life: Life, board: "Any", feed: "
         from .kernel import Kernel
 
         kernel = Kernel(open(slot + "/model.bin", "rb"))
-    node = Node(settings, storage.read("key"), storage, kernel, _ticks_ms, slot=slot)
+    node = Node(settings, storage.read("key"), storage, kernel, ticks_ms, slot=slot)
     node.reset_cause = life.reset_cause
     handover = life.take_handover()
     if handover:

@@ -26,7 +26,7 @@ SEGMENT_BYTES = 4096
 _STATE_VERSION = const(1)
 _STATE = "<BqIII"
 _MIN_RECORD_BYTES = const(26)
-_READ_BYTES = const(400)
+_READ_BYTES = const(256)  # at least the largest record
 _ENOSPC = const(28)
 
 
@@ -148,7 +148,7 @@ class Spool:
         """Fill `into` with a series and up to `limit` of its records, from `first` or the oldest held.
 
         Return (first, count, bytes filled). A damaged record ends the run. Once it is the oldest, it is
-        dropped and counted.
+        dropped and counted. If not even one record fits, return (first, 0, bytes needed).
         """
         while True:
             first = max(first, self.oldest)
@@ -165,6 +165,8 @@ class Spool:
                 start += (first - base) * size
                 encoded = wire.encode_series(series)
                 at = len(encoded)
+                if at + size > len(into):
+                    return first, 0, at + size
                 into[:at] = encoded
                 most = min(end - first, limit, (len(into) - at) // size)
                 count = self._restore(base, start, first, size, into[at : at + most * size])

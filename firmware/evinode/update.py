@@ -10,7 +10,7 @@ from . import const, wire, wire_update
 from .slots import DOWNLOAD, NOTES, SLOTS, Slots
 from .storage import load_notes, save_notes
 
-_COPY_BYTES = const(1024)
+_COPY_BYTES = const(512)
 
 
 class Updater:

@@ -28,7 +28,13 @@ UP = "up"  # node to host; also the topic's last level
 DOWN = "down"
 
 # Health.update_state
-NO_UPDATE, RECEIVING, ON_TRIAL, KEPT, ROLLED_BACK, DAMAGED, NO_SPACE = range(7)
+NO_UPDATE = 0
+RECEIVING = 1
+ON_TRIAL = 2
+KEPT = 3
+ROLLED_BACK = 4
+DAMAGED = 5
+NO_SPACE = 6
 
 # Bits of Health.flags.
 SAFE_MODE = 1
@@ -93,7 +99,7 @@ class Signer:
         return body
 
 
-def unpack(layout: str, body: bytes, offset: int = 0) -> tuple:
+def unpack(layout: str, body: "bytes | bytearray", offset: int = 0) -> tuple:
     if len(body) < offset + struct.calcsize(layout):
         raise WireError("truncated message")
     return struct.unpack_from(layout, body, offset)

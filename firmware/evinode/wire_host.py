@@ -137,7 +137,7 @@ def encode_ack(ack: Ack) -> bytes:
 def encode_update(signer: wire.Signer, kind: int, fields: bytes) -> bytes:
     """Encrypt under a synthetic IV."""
     iv = signer.hmac("iv\0", fields)[: wire_update.IV_BYTES]
-    return bytes((wire.DOWN_VERSION, kind)) + iv + wire_update.mask(signer, iv, fields)
+    return bytes((wire.DOWN_VERSION, kind)) + iv + bytes(wire_update.mask(signer, iv, fields))
 
 
 def encode_offer(signer: wire.Signer, offer: wire_update.Offer) -> bytes:

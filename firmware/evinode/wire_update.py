@@ -10,31 +10,33 @@ if TYPE_CHECKING:
     from collections.abc import Callable
 
 MAX_BUNDLE_BYTES = 262144
-CHUNK_BYTES = 1024
+CHUNK_BYTES = 384  # a node takes up to 1,024, but a small heap may have no piece that large
 
 # An update may hold passwords, so its messages are encrypted: version | kind | IV | masked fields.
 # `digest` is the bundle's SHA-256. The update is rolled back unless it proves itself within trial_s.
 Offer = namedtuple("Offer", ("counter", "size", "trial_s", "digest"))
 Chunk = namedtuple("Chunk", ("counter", "offset", "data"))
-OFFER_KIND, CHUNK_KIND = 2, 3
-OFFER, CHUNK = "<III32s", "<II"
+OFFER_KIND = 2
+CHUNK_KIND = 3
+OFFER = "<III32s"
+CHUNK = "<II"
 IV_BYTES = 16
 
 
-def mask(signer: Signer, iv: bytes, data: bytes) -> bytes:
+def mask(signer: Signer, iv: bytes, data: "bytes | memoryview") -> bytearray:
     """Encrypt or decrypt, with HMAC in counter mode."""
     out = bytearray(data)
     for start in range(0, len(out), 32):
         stream = signer.hmac("mask\0", iv + struct.pack("<H", start))
         for i in range(min(32, len(out) - start)):
             out[start + i] ^= stream[i]
-    return bytes(out)
+    return out
 
 
 def decode_update(signer: Signer, body: bytes) -> "Offer | Chunk":
     version, kind = unpack("<BB", body)
     check_version(version)
-    fields = mask(signer, body[2 : 2 + IV_BYTES], body[2 + IV_BYTES :])
+    fields = mask(signer, body[2 : 2 + IV_BYTES], memoryview(body)[2 + IV_BYTES :])
     if kind == OFFER_KIND:
         return Offer(*unpack(OFFER, fields))
     if kind == CHUNK_KIND:

@@ -9,7 +9,8 @@ from evinet.model import load_model
 from evinode import wire
 from evinode.kernel import Kernel
 from evinode.spool import SEGMENT_BYTES
-from tests.support.node_endurance import HEAP, UPDATE_HEAP, endure, takes_update
+from tests.support.node_endurance import HEAP, endure
+from tests.support.node_heap import least_heap
 from tests.support.node_process import on_littlefs
 
 ERASE_CYCLES = 100_000  # what makers of NOR flash promise for a block
@@ -45,18 +46,10 @@ def cuts(folder):
 
 
 def heap(folder):
-    """Shrink the heap until the node has to send smaller reports, and then until an update fails."""
-    for kib in range(int(HEAP[:-1]), 0, -1):
-        figures = endure(folder / str(kib), 1500, 2, f"{kib}K")
-        if figures["boots"] > 1 or figures["short_of_memory"]:
-            break
-        least, live = kib, kib - figures["free_heap"][1] / 1024
-    print(f"least heap for full reports: {least} KiB; in use between messages: {live:.0f} KiB")
-    kib = int(UPDATE_HEAP[:-1])
-    while takes_update(folder / f"update-{kib}", f"{kib}K"):
-        least, kib = kib, kib - 1
-    assert kib < int(UPDATE_HEAP[:-1])
-    print(f"least heap for an update: {least} KiB")
+    """With 32-bit words, and nine channels over Modbus."""
+    for update in (False, True):
+        kib, in_use = least_heap(folder, update)
+        print(f"{'with' if update else 'without'} an update: least heap {kib} KiB, {in_use:,.0f} bytes in use")
 
 
 def endurance(folder):

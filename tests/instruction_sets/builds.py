@@ -54,7 +54,10 @@ def emulated_port(arch):
 
 
 def unix_port():
-    """The path of the unix port, with 32-bit words and single floats. It has no TLS."""
+    """The path of the unix port, with 32-bit words and single floats. It has no TLS.
+
+    Its heap grows as an ESP32's does, into the regions that SYSTEM_HEAP lists: see system_heap/.
+    """
     if (platform.system(), platform.machine()) != ("Linux", "x86_64"):
         pytest.skip("the 32-bit unix port is x86 code for Linux")
     _require("make", "gcc")
@@ -64,13 +67,16 @@ def unix_port():
     options = [
         "CC=gcc -m32",
         "CFLAGS_EXTRA=-msse2 -mfpmath=sse -DMICROPY_FLOAT_IMPL=MICROPY_FLOAT_IMPL_FLOAT -Wno-error",
+        f"USER_C_MODULES={HERE}",
+        f"CFLAGS_USERMOD=-include {HERE / 'system_heap' / 'system_heap.h'}",
         # These need libraries that Debian's copy of the source leaves out.
         *("MICROPY_PY_SSL=0", "MICROPY_PY_FFI=0", "MICROPY_PY_BTREE=0"),
         f"MPY_LIB_DIR={SOURCE}",
         f"MICROPY_MPYCROSS={Path(mpy_cross.__file__).with_name('mpy-cross')}",
         f"FROZEN_MANIFEST={HERE / 'manifest.py'}",
     ]
-    return _build("unix32", SOURCE / "ports" / "unix", options, "micropython", [HERE / "manifest.py"])
+    recipe = [HERE / "manifest.py", *(HERE / "system_heap").iterdir()]
+    return _build("unix32", SOURCE / "ports" / "unix", options, "micropython", recipe)
 
 
 def _require(*programs):
@@ -86,7 +92,7 @@ def _build(name, folder, options, product, recipe):
     import fcntl
 
     # Paths are left out, so that all checkouts share a build.
-    digest = hashlib.sha256(" ".join(option for option in options if "=/" not in option).encode())
+    digest = hashlib.sha256(" ".join(option for option in options if "/" not in option).encode())
     for file in [SOURCE / "py" / "mpconfig.h", *sorted(recipe)]:
         digest.update(file.read_bytes())
     built = CACHE / "builds" / f"micropython-{name}-{digest.hexdigest()[:12]}"

@@ -3,14 +3,11 @@
 from itertools import pairwise
 from statistics import median
 
-from evinet.model import load_model
-from evinode import wire, wire_host
 from evisim.programs import find_program
-from tests.support.node_process import BrokerHost, NodeProcess, package, write_board
+from tests.support.node_process import BrokerHost, NodeProcess, write_board
 from tests.support.servers import Mosquitto, wait_until
 
-HEAP = "88K"
-UPDATE_HEAP = "102K"  # with the code for updates loaded too
+HEAP = "104K"  # for 64-bit words
 
 # main.py, on ticks that wrap as a board's do, a second after the start.
 WRAPPING = """
@@ -18,7 +15,7 @@ import gc, time, main
 gc.threshold(4096)
 import evinode.runtime
 start = time.ticks_add(time.ticks_ms(), 1000)
-evinode.runtime._ticks_ms = lambda: time.ticks_diff(time.ticks_ms(), start) % 2**30
+evinode.runtime.ticks_ms = lambda: time.ticks_diff(time.ticks_ms(), start) % 2**30
 main.main()
 """
 
@@ -58,18 +55,3 @@ def endure(folder, messages, failures, heap=HEAP):
         "in_order": all(a.uptime_ms <= b.uptime_ms for a, b in pairwise(readings)),
         "free_heap": [median(free[i * third : (i + 1) * third]) for i in range(3)],
     }
-
-
-def takes_update(folder, heap):
-    """Whether a node that is taking readings gets and keeps a new package and model, with no crash."""
-    files = package() | {"model.bin": load_model().node_tables()}
-    with Mosquitto() as broker, BrokerHost(broker) as host:
-        write_board(folder, broker={"host": broker.host, "port": broker.port}, interval_s=0.2)
-        host.update = (1, wire_host.encode_bundle(files), 900)
-        with NodeProcess(folder, find_program("micropython"), "-X", f"heapsize={heap}", "main.py") as node:
-
-            def failed():
-                return any(word in node.log for word in ("MemoryError", "short of memory"))
-
-            wait_until(lambda: failed() or (host.health and host.health[-1].update_state == wire.KEPT))
-            return not failed()

@@ -41,7 +41,7 @@ def settings_file(**changes):
     return json.dumps(settings(**{"sensors": [DEMO], **changes})).encode()
 
 
-def write_board(folder, compiled=True, **changes):
+def write_board(folder, compiled=True, arch=None, **changes):
     """Lay out a board's files. CPython cannot run the compiled package, and uses the installed one."""
     folder.mkdir(exist_ok=True)
     files = {
@@ -51,7 +51,7 @@ def write_board(folder, compiled=True, **changes):
         "model.bin": load_model().node_tables(),
         "key": KEY,
     }
-    for name, content in (files | (package() if compiled else {})).items():
+    for name, content in (files | (package(arch) if compiled else {})).items():
         Folder(folder).write(name, content)
 
 

@@ -11,6 +11,7 @@ from pathlib import Path
 import mpy_cross
 
 import evinode
+from evinet.boards.shrinking import shrink
 from evinet.errors import EvinetError
 from evinode.kernel import Kernel
 
@@ -32,22 +33,30 @@ def native_arch(mpy: int) -> str | None:
 
 def compile_firmware(arch: str, drivers: Mapping[str, Path]) -> dict[str, bytes]:
     """Return the package's .mpy files by their paths on a board. `drivers` are the user's, by module name."""
-    sources = {
-        path.relative_to(SOURCE.parent).with_suffix("").as_posix(): path
-        for path in sorted(SOURCE.rglob("*.py"))
-        if path != LOADER and not path.stem.endswith("_host")
-    }
-    sources |= {f"evinode/sensors/{module}": path for module, path in drivers.items()}
+    paths = [
+        path for path in sorted(SOURCE.rglob("*.py")) if path != LOADER and not path.stem.endswith("_host")
+    ]
+    names = [path.relative_to(SOURCE.parent).with_suffix("").as_posix() for path in paths]
+    modules = [name.removesuffix("/__init__").replace("/", ".") for name in names]
+    shrunk = shrink({module: path.read_text("utf-8") for module, path in zip(modules, paths, strict=True)})
+    files = {}
     with tempfile.TemporaryDirectory() as folder:
-        return {f"{name}.mpy": _compile(path, name, arch, Path(folder)) for name, path in sources.items()}
+        # Line numbers, file names and assertions take heap. Only a user's driver keeps them.
+        for path, name, source in zip(paths, names, shrunk.values(), strict=True):
+            files[f"{name}.mpy"] = _compile(
+                path, source.encode(), (f"-march={arch}", "-O3", "-s", "evinode"), Path(folder)
+            )
+        for module, path in drivers.items():
+            name = f"evinode/sensors/{module}"
+            text = path.read_bytes().removeprefix(b"\xef\xbb\xbf")
+            files[f"{name}.mpy"] = _compile(path, text, (f"-march={arch}", "-s", f"{name}.py"), Path(folder))
+    return files
 
 
-def _compile(path: Path, name: str, arch: str, folder: Path) -> bytes:
+def _compile(path: Path, text: bytes, options: tuple[str, ...], folder: Path) -> bytes:
     source, compiled = folder / "source.py", folder / "compiled.mpy"
-    source.write_bytes(path.read_bytes().removeprefix(b"\xef\xbb\xbf"))
-    # Line numbers and assertions take heap. A user's driver keeps them.
-    level = 3 if path.is_relative_to(SOURCE) else 0
-    arguments = (f"-march={arch}", f"-O{level}", "-s", f"{name}.py", "-o", compiled, source)
+    source.write_bytes(text)
+    arguments = (*options, "-o", compiled, source)
     compiler = mpy_cross.run(*arguments, stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
     complaint = compiler.communicate()[0].decode(errors="replace").split()
     if compiler.returncode:

@@ -212,3 +212,16 @@ def test_a_full_report_for_the_longest_name_fits_its_buffer(tmp_path):
     node = bench.node
     report = wire_host.decode_report(bench.host.signer.open(wire.UP, node.up_topic, node.outgoing()))
     assert report.envelope.count == wire.MAX_READINGS
+
+
+def test_readings_with_very_long_names_get_through_a_small_buffer(bench):
+    bench.storage.write("model.bin", " ".join(letter * 400 for letter in "abcde").encode())
+    bench.boot()
+    bench.sample(3)
+    for safe in (False, True):
+        bench.host.readings.clear()
+        node = bench.boot(safe)
+        node.connected()
+        while payload := node.outgoing_in(bytearray(1280)):
+            node.receive(DOWN, bench.host.answer(bytes(payload)))
+        assert (bench.numbers, node.spool.dropped) == ([1, 2, 3], 0)

@@ -41,7 +41,7 @@ if "restarted" not in os.listdir():
         raise %s
     net.connect = connect
     link.jitter = lambda *_: 50
-    runtime._ticks_ms = lambda: time.ticks_ms() + 240000 * min(len(failures), %d)
+    runtime.ticks_ms = lambda: time.ticks_ms() + 240000 * min(len(failures), %d)
 main.main()
 """
 
@@ -131,6 +131,13 @@ def test_the_time_and_the_schedule_last_through_restarts_while_offline(bench, mo
     bench.sample()
     bench.drain()
     assert bench.host.decoded()[-1].time_ms == NOW_MS + HOUR_MS
+
+
+def test_an_update_after_such_a_restart_does_not_wait_for_the_next_reading(bench, monkeypatch):
+    bench.sample()
+    restart(bench, monkeypatch)
+    bench.send_update(1, wire_host.encode_bundle({"model.bin": b"a b"}))
+    assert bench.node.restart
 
 
 def test_a_restart_for_an_update_is_planned_keeps_the_time_and_reads_at_once(bench, monkeypatch):

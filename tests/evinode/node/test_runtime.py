@@ -7,7 +7,7 @@ import pytest
 from evinet.boards.firmware import compile_firmware
 from evinet.model import load_model
 from evinode import wire, wire_host
-from tests.support.node_endurance import UPDATE_HEAP, endure
+from tests.support.node_endurance import endure
 from tests.support.node_process import (
     GASES,
     BrokerHost,
@@ -60,7 +60,7 @@ def test_readings_go_on_while_the_link_is_down_and_all_arrive_over_tls(python, t
 
 def test_firmware_is_updated_and_a_broken_release_is_rolled_back(micropython, tmp_path, host, options):
     write_board(tmp_path, **options)
-    with NodeProcess(tmp_path, micropython, "-X", f"heapsize={UPDATE_HEAP}", "main.py") as node:
+    with NodeProcess(tmp_path, micropython, "main.py") as node:
         assert updated(host, 1, package()) == "kept"
         assert updated(host, 2, package() | {"evinode/node.mpy": b"M\x06 nonsense"}) == "rolled back"
         # Such a release would take readings well, but never another update.

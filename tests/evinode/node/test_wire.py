@@ -4,7 +4,6 @@ import struct
 import pytest
 
 from evinode import wire, wire_host, wire_update
-from evinode.node import REPORT_BYTES
 from tests.support.node_rig import DOWN, KEY, UP, VERSION_1_REPORT, encode_report
 
 SIGNER = wire.Signer(KEY)
@@ -81,7 +80,7 @@ def test_the_largest_messages_fit_the_limits():
     names = ("n" * wire.MAX_CHANNEL_NAMES,)
     series = wire.Series(bytes(8), 1, wire.MAX_VALUES, wire.MAX_MASSES, "a" * wire.MAX_NAME, names, False)
     report = REPORT._replace(series=series, records=bytes(wire.record_size(series)))
-    assert len(encode_report(report)) + wire.TAG_BYTES <= REPORT_BYTES <= wire.MAX_UP_BYTES
+    assert len(encode_report(report)) + wire.TAG_BYTES <= wire.MAX_UP_BYTES
     chunk = wire_host.encode_chunk(SIGNER, wire_update.Chunk(1, 0, bytes(wire_update.CHUNK_BYTES)))
     assert len(chunk) + wire.TAG_BYTES <= wire.MAX_DOWN_BYTES
 
