@@ -12,7 +12,9 @@ import esp32
 
 from . import const
 
-_WANTED_BYTES = const(83968)  # enough for an update beside nine channels over Modbus, and little enough for TLS
+_WANTED_BYTES = const(
+    83968
+)  # enough for an update beside nine channels over Modbus, and little enough for TLS
 _LEAST_GROWTH_BYTES = const(8192)
 _PSRAM_BYTES = const(524288)  # no chip has a block this large without PSRAM
 _PIECE_BYTES = const(2048)

@@ -56,8 +56,10 @@ class Link:
         self._buffer = bytearray(wire.MAX_UP_BYTES if roomy else _SMALL_REPORT_BYTES)
         self._woken = asyncio.Event()
         self.client = mqtt.Client(self._receive, self.wake)
-        self.answered_ms = 0  # the uptime at which the broker last answered a report or a ping
-        self.memory_failures = 0  # since the link last worked well
+        # The link counts as working when readings are acknowledged, or a connection has lasted a minute.
+        self.worked_ms = 0  # the uptime at which it last did
+        self.memory_failures = 0  # since then
+        self._failures = 0  # of any kind, since then
 
     def wake(self) -> None:
         """Call after anything that may have given the node something to send."""
@@ -69,29 +71,26 @@ class Link:
         self._node.receive(topic, payload)
         if spool.oldest != oldest:
             self._log("acknowledged %d" % (spool.oldest - 1))
+            self._note_working()
         self.wake()
 
     async def run(self) -> None:
-        node, failures = self._node, 0
         while True:
-            started_ms, oldest = 0, node.spool.oldest
             try:
                 try:
-                    await self._connect(failures)
-                    started_ms = node.clock.uptime_ms() + 1
+                    await self._connect()
                     await self._carry()
                 finally:
                     await self.client.close()
             except Exception as error:
-                # A broker that accepts the node and drops it at once must not be hammered either.
-                if started_ms and (
-                    node.spool.oldest != oldest or node.clock.uptime_ms() - started_ms > _STEADY_MS
-                ):
-                    failures = self.memory_failures = 0
                 self._note_failure(error)
-            wait_ms = min(_FIRST_WAIT_MS << min(failures, 10), _LAST_WAIT_MS)
-            failures += 1
+            wait_ms = min(_FIRST_WAIT_MS << min(self._failures, 10), _LAST_WAIT_MS)
+            self._failures += 1
             await asyncio.sleep(jitter(wait_ms, os.urandom) / 1000)
+
+    def _note_working(self) -> None:
+        self.worked_ms = self._node.clock.uptime_ms()
+        self._failures = self.memory_failures = 0
 
     def _note_failure(self, error: Exception) -> None:
         node, text = self._node, str(error) or repr(error)
@@ -104,12 +103,12 @@ class Link:
             text = "short of memory (%s; largest free block %d bytes)" % (text, largest)
         self._log("link down: " + text)
 
-    async def _connect(self, failures: int) -> None:
+    async def _connect(self) -> None:
         settings = self._node.settings
         broker = settings.broker
         assert broker
         if self._board:
-            await self._board.prepare(failures)
+            await self._board.prepare(self._failures)
         if self._make_tls and not self._tls:
             try:
                 self._tls = self._make_tls()
@@ -131,7 +130,8 @@ class Link:
 
     async def _carry(self) -> None:
         node, client = self._node, self.client
-        ping_at = node.clock.uptime_ms() + _PING_MS
+        connected_ms = node.clock.uptime_ms()
+        ping_at = connected_ms + _PING_MS
         while True:
             self._woken.clear()
             client.check()
@@ -139,8 +139,10 @@ class Link:
             idle_ms = ping_at - node.clock.uptime_ms()
             if payload or idle_ms <= 0:
                 await (client.publish(node.up_topic, payload) if payload else client.ping())
-                self.answered_ms = node.clock.uptime_ms()
-                ping_at = self.answered_ms + _PING_MS
+                now = node.clock.uptime_ms()
+                ping_at = now + _PING_MS
+                if now - connected_ms >= _STEADY_MS:
+                    self._note_working()
                 continue
             try:
                 await asyncio.wait_for(self._woken.wait(), min(idle_ms, node.wait_ms()) / 1000)

@@ -221,8 +221,10 @@ class Node:
         return bytes(payload) if payload else None
 
     def outgoing_in(self, buffer: bytearray) -> "memoryview | None":
-        """As `outgoing`, but built in `buffer`, which a board allocates once. If that is too small for even one
-        record, as with very long channel names, the report gets a buffer of its own."""
+        """As `outgoing`, but built in `buffer`, which a board allocates once.
+
+        If that is too small for even one record, as with very long names, the report gets its own.
+        """
         now, spool, slots = self.tick(), self.spool, self.slots
         if self._awaited and now >= self._resend_at:
             self._awaited = self._cursor = 0

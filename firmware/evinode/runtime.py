@@ -30,7 +30,7 @@ _STEADY_MS = const(600000)  # running this long forgives earlier crashes
 _FALLBACK_MS = const(3600000)  # in safe mode, or on the flashed files, before it tries the proper ones again
 _DATE_EVERY_MS = const(86400000)
 _NETWORK_WAIT_S = const(35)
-_OFFLINE_MS = const(1800000)  # without an answer from the broker, before a restart
+_OFFLINE_MS = const(1800000)  # without a working link, before a restart
 _MEMORY_FAILURES = const(6)  # in a row, before a restart
 
 ticks_ms = getattr(time, "ticks_ms", lambda: int(time.monotonic() * 1000))  # type: ignore[attr-defined]
@@ -108,9 +108,9 @@ async def _supervise(node: Node, link: Link, life: Life, board: "Any", feed: "Ca
         # Only a restart puts the system's heap back in one piece, or mends a driver that is stuck. If one has
         # just failed to help, the next waits the full time.
         starved = link.memory_failures >= _MEMORY_FAILURES and (
-            link.answered_ms or life.reset_cause != OFFLINE_RESTART
+            link.worked_ms or life.reset_cause != OFFLINE_RESTART
         )
-        if node.settings.broker and (starved or now - max(link.answered_ms, started_ms) >= _OFFLINE_MS):
+        if node.settings.broker and (starved or now - max(link.worked_ms, started_ms) >= _OFFLINE_MS):
             _log("restarting, to get the link back")
             node.slots.drop_download()
             raise _Restart(True)

@@ -49,7 +49,9 @@ def heap(folder):
     """With 32-bit words, and nine channels over Modbus."""
     for update in (False, True):
         kib, in_use = least_heap(folder, update)
-        print(f"{'with' if update else 'without'} an update: least heap {kib} KiB, {in_use:,.0f} bytes in use")
+        print(
+            f"{'with' if update else 'without'} an update: least heap {kib} KiB, {in_use:,.0f} bytes in use"
+        )
 
 
 def endurance(folder):

@@ -32,7 +32,7 @@ def shrink(sources: Mapping[str, str]) -> dict[str, str]:
 
 
 def _take_constants(tree: ast.Module) -> dict[str, Any]:
-    """Remove each `NAME = literal` or `NAME = const(literal)` from the module's top level, and return them."""
+    """Remove each `NAME = literal` or `NAME = const(literal)` from the top level, and return them."""
     constants = {}
     for statement in list(tree.body):
         match statement:

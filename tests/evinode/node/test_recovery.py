@@ -45,6 +45,22 @@ if "restarted" not in os.listdir():
 main.main()
 """
 
+# main.py, where each answer of the broker seems to take eight minutes.
+HURRIED = """
+import main
+from evinode import mqtt, runtime
+answers, ticks_ms, publish = [], runtime.ticks_ms, mqtt.Client.publish
+async def slow_publish(*arguments):
+    await publish(*arguments)
+    await runtime.asyncio.sleep(0.06)
+    answers.append(1)
+    if len(answers) == 24:
+        print("three hours")
+mqtt.Client.publish = slow_publish
+runtime.ticks_ms = lambda: ticks_ms() + 480000 * len(answers)
+main.main()
+"""
+
 
 @pytest.fixture(scope="module")
 def broker():
@@ -104,6 +120,16 @@ def test_a_bad_certificate_is_blamed_on_memory_only_when_that_is_low(bench, monk
     bench.sample(16)
     assert bench.drain() == (2 if blamed else 1), "reports shrink while memory is short"
     assert bench.host.report.health.flags == wire.SHORT_OF_MEMORY * blamed
+
+
+def test_a_node_whose_broker_answers_is_not_restarted_while_the_aggregator_is_away(python, tmp_path, broker):
+    write_board(
+        tmp_path, python != sys.executable, broker={"host": broker.host, "port": broker.port}, interval_s=0.1
+    )
+    (tmp_path / "hurried.py").write_text(HURRIED)
+    with NodeProcess(tmp_path, python, "hurried.py") as node:
+        wait_until(lambda: "three hours" in node.log)
+    assert node.boots == 1
 
 
 def restart(bench, monkeypatch, cause="hard reset", takes_ms=4000, offline=True):

@@ -3,6 +3,7 @@ import json
 import pytest
 
 from evinode import wire_host
+from evinode.wire_update import CHUNK_BYTES
 from tests.support.node_bench import NAN, Bench
 from tests.support.node_rig import DOWN, settings
 
@@ -121,11 +122,11 @@ def test_a_new_board_refuses_updates_older_than_itself(tmp_path):
 def test_a_download_resumes_after_a_restart_and_under_a_new_counter(bench):
     host = bench.host
     bench.node.receive(DOWN, host.offer(1, MODEL))
-    for offset in (0, 0, 2048, 1024):  # a repeat, and one out of order
+    for offset in (0, 0, 2 * CHUNK_BYTES, CHUNK_BYTES):  # a repeat, and one out of order
         bench.node.receive(DOWN, host.chunk(1, MODEL, offset))
     bench.boot().receive(DOWN, host.offer(2, MODEL))
     bench.drain()
-    assert host.report.health.update_offset == 2048
+    assert host.report.health.update_offset == 2 * CHUNK_BYTES
     bench.node.receive(DOWN, host.offer(3, MODEL + b"x"))
     bench.drain()
     assert host.report.health.update_offset == 0
