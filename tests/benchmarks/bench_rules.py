@@ -7,13 +7,13 @@ from functools import partial
 import numpy as np
 
 from evinet import RULES, belief, combine
-from tests.benchmarks.side_by_side import best_seconds, duration, print_header, print_row
+from tests.benchmarks.side_by_side import best_seconds, compile_loops, duration, print_header, print_row
 from tests.support.masses import dense_masses
 
 
 def times(works):
     works = list(works)
-    works[0]()  # Loads the compiled loops.
+    works[0]()  # Loads what the work needs.
     return map(duration, best_seconds(*works))
 
 
@@ -37,7 +37,8 @@ def time_rules():
     }
     options = {"er": {"weights": 0.8}, "micer": {"weights": 0.8, "dependence": 0.5}}
     print_header("Rule", *inputs)
-    for rule in RULES:
+    # PCR5 refuses so many dense sources, and the bold rule costs what the cautious one does.
+    for rule in (rule for rule in RULES if rule not in ("pcr5", "bold")):
         print_row(rule, *times(partial(combine, m, rule, **options.get(rule, {})) for m in inputs.values()))
 
 
@@ -69,13 +70,19 @@ def time_others():
 
 def time_start():
     print_header("In a new process", "Time")
-    for code in ("import evinet", "import evinet.belief", "import evinet; evinet.combine([[0, 1]])"):
+    for code in (
+        "import evinet",
+        "import evinet; evinet.combine([[0, 0.5, 0, 0.5], [0, 0, 0.5, 0.5]])",
+        "import evinet; m = evinet.MassFunction({'a': 0.5, ('a', 'b'): 0.5}); m & m",
+        "import evinet; evinet.combine([[[0, 0.5, 0, 0.5]] * 2] * 1000)",
+    ):
         script = f"import time; start = time.process_time(); {code}; print(time.process_time() - start)"
         seconds = min(float(subprocess.check_output([sys.executable, "-c", script])) for _ in range(3))
         print_row(f"`{code}`", duration(seconds))
 
 
 if __name__ == "__main__":
+    compile_loops()
     for table in (time_rules, time_others, time_start):
         table()
         print()

@@ -120,6 +120,7 @@ def races():
         ("Disjunctive", 5, 7, {}),
         ("Yager", 5, 7, {"pairwise": True}),
         ("Dubois-Prade", 2, 7, {}),
+        ("PCR5", 2, 7, {}),
         ("PCR6", 3, 4, {}),
         ("Cautious", 2, 7, {"normalise": True}),
         ("Murphy", 5, 7, {}),

@@ -53,17 +53,24 @@ def _seconds(work, calls):
     return (time.process_time() - start) / calls
 
 
-def best_seconds(*works):
+def best_seconds(*works, rounds=ROUNDS):
     """The CPU time of one call of each work, in its best round. They take turns, so they share any noise."""
     best = [_seconds(work, 1) for work in works]
     spent = list(best)
-    for _ in range(ROUNDS):
+    for _ in range(rounds):
         for i, work in enumerate(works):
             if spent[i] < PATIENCE_S:
                 calls = max(int(ROUND_S / max(best[i], 1e-6)), 1)
                 seconds = _seconds(work, calls)
                 best[i], spent[i] = min(best[i], seconds), spent[i] + seconds * calls
     return best
+
+
+def compile_loops():
+    """Time the steady state. A process's first small fusions run as plain Python; bench_rules times those."""
+    from evinet import combine
+
+    combine(np.full((1000, 2, 8), 1 / 8), "pcr6")
 
 
 def duration(seconds):
@@ -88,8 +95,8 @@ class Race:
     peer: str
     ours: Callable[[], Any]
     theirs: Callable[[], Any]
-    #: How many times faster we mean to be.
-    target: float
+    #: How many times faster we mean to be, or None if only the answers count.
+    target: float | None
     #: Takes our result and theirs, and returns them as two arrays that must agree.
     compare: Callable[[Any, Any], tuple[Any, Any]] = lambda ours, theirs: (ours, theirs)
     tolerance: float = 1e-9
@@ -113,6 +120,6 @@ def run_races(races):
             duration(their_time),
             duration(our_time),
             f"{ratio:,.{0 if ratio >= 100 else 1}f}x",
-            f"{race.target:,g}x" + ("" if ratio >= race.target else ", **missed**"),
+            f"{race.target:,g}x" + ("" if ratio >= race.target else ", **missed**") if race.target else "",
             f"{difference:.0e}" if difference else "0",
         )

@@ -78,6 +78,17 @@ def pcr6(sources, frame):
     return added(*terms)
 
 
+def pcr5(sources, frame):
+    terms = []
+    for sets, masses, product in choices(sources):
+        if meet := reduce(and_, sets):
+            terms.append({meet: product})
+        else:
+            weights = {a: math.prod(m for b, m in zip(sets, masses, strict=True) if b == a) for a in sets}
+            terms.append(scaled(weights, product / sum(weights.values())))
+    return added(*terms)
+
+
 def commonality(masses, subset):
     return sum(mass for focal, mass in masses.items() if focal & subset == subset)
 
@@ -96,14 +107,27 @@ def pignistic(masses, subset):
     )
 
 
-def cautious(sources, frame):
-    def weight(masses, subset):
-        supersets = (other for other in range(frame + 1) if other & subset == subset)
-        return math.prod(
-            commonality(masses, b) ** (1 if (b ^ subset).bit_count() % 2 else -1) for b in supersets
-        )
+def canonical_weight(masses, subset, frame):
+    supersets = (other for other in range(frame + 1) if other & subset == subset)
+    return math.prod(commonality(masses, b) ** (1 if (b ^ subset).bit_count() % 2 else -1) for b in supersets)
 
-    weights = {subset: min(weight(source, subset) for source in sources) for subset in range(frame)}
+
+def bold(sources, frame):
+    def weight(masses, subset):
+        def implicability(b):
+            return belief(masses, b) + masses[0]
+
+        inside = (b for b in range(frame + 1) if b & subset == b)
+        return math.prod(implicability(b) ** (1 if (b ^ subset).bit_count() % 2 else -1) for b in inside)
+
+    weights = {subset: min(weight(source, subset) for source in sources) for subset in range(1, frame + 1)}
+    return reduce(lambda a, b: disjunctive([a, b], frame), [{a: 1 - v, 0: v} for a, v in weights.items()])
+
+
+def cautious(sources, frame):
+    weights = {
+        subset: min(canonical_weight(source, subset, frame) for source in sources) for subset in range(frame)
+    }
     return conjunctive([{subset: 1 - w, frame: w} for subset, w in weights.items()], frame)
 
 

@@ -35,8 +35,8 @@ def check_size(count: int, what: str) -> None:
 def check_classes(n_classes: int) -> None:
     if not 1 <= n_classes <= MAX_CLASSES:
         raise EvinetError(
-            f"a mass function takes 2**n numbers for n classes, so it may have 1 to {MAX_CLASSES} classes; "
-            f"got {n_classes}"
+            f"an array takes 2**n masses for n classes, so it may have 1 to {MAX_CLASSES} classes; "
+            f"got {n_classes}. A MassFunction keeps only its focal sets, and may have thousands"
         )
 
 
@@ -99,30 +99,27 @@ def check_distributions(values: Floats, name: Callable[[tuple[int, ...]], str]) 
         raise EvinetError(f"{name(index)} has a mass that is NaN")
     if values[index].min() < 0:
         raise EvinetError(f"{name(index)} has a negative mass, {values[index].min():g}")
-    raise EvinetError(f"{name(index)} has masses that sum to {totals[index]:.7g}, not 1")
+    advice = "; if they were rounded, use rescale" if abs(totals[index] - 1) < 0.05 else ""
+    raise EvinetError(f"{name(index)} has masses that sum to {totals[index]:.7g}, not 1{advice}")
+
+
+def refuse_probabilities(masses: Floats) -> None:
+    """Two probabilities would pass for the masses of the empty set and of a frame of one class."""
+    if masses.shape[-1] == 2 and masses[..., 0].any():
+        pair = masses[first_index(masses[..., 0] != 0)].tolist()
+        raise EvinetError(
+            f"{pair} looks like the probabilities of two classes, but a mass function has an entry for each "
+            "subset: [empty, first, second, both]. evinet.belief.from_classes turns probabilities into that"
+        )
 
 
 def as_masses(masses: ArrayLike) -> Floats:
     """Checked mass functions, shape (..., 2**n), in a new array and rescaled to sum to exactly one."""
     array = as_numbers(masses, "masses")
     count_classes(array)
-    return array / check_distributions(array, name_mass_function)[..., None]
-
-
-def as_sources(masses: ArrayLike) -> Floats:
-    """Checked sources, shape (..., sources, 2**n), laid out as the compiled loops need them."""
-    import evinet.belief.product as product
-
-    array = as_numbers(masses, "masses")
-    if array.ndim < 2 or not array.shape[-2]:
-        raise EvinetError(
-            f"masses must have shape (..., sources, 2**n), with at least one source; got {array.shape}"
-        )
-    count_classes(array)
-    array = np.ascontiguousarray(array)
-    if not product.all_sound(array.reshape(-1, array.shape[-1]), SUM_TOLERANCE):
-        check_distributions(array, name_source)
-    return array
+    totals = check_distributions(array, name_mass_function)
+    refuse_probabilities(array)
+    return array / totals[..., None]
 
 
 def as_fractions(values: ArrayLike, name: str) -> Floats:
@@ -155,11 +152,18 @@ def choose(name: Any, choices: dict[str, Any], what: str) -> Any:
         raise EvinetError(f"unknown {what} {name!r}; choose from {', '.join(choices)}") from None
 
 
-def refuse_conflict(result: Floats, on_conflict: OnConflict, advice: str) -> None:
-    """Rules mark a fusion that has no answer with NaN. Raise for the first such, unless asked not to."""
+def raises_on_conflict(on_conflict: OnConflict) -> bool:
     if on_conflict not in ("raise", "nan"):
         raise EvinetError(f"on_conflict must be 'raise' or 'nan'; got {on_conflict!r}")
+    return on_conflict == "raise"
+
+
+def total_conflict(advice: str, index: tuple[int, ...] = ()) -> TotalConflictError:
+    return TotalConflictError(f"total conflict{in_batch(index)}: no support is left for any class; {advice}")
+
+
+def refuse_conflict(result: Floats, on_conflict: OnConflict, advice: str) -> None:
+    """Rules mark a fusion that has no answer with NaN. Raise for the first such, unless asked not to."""
     last = result[..., -1]
-    if on_conflict == "raise" and math.isnan(last.sum() if last.ndim else last):
-        place = in_batch(first_index(np.isnan(last)))
-        raise TotalConflictError(f"total conflict{place}: no support is left for any class; {advice}")
+    if raises_on_conflict(on_conflict) and math.isnan(last.sum() if last.ndim else last):
+        raise total_conflict(advice, first_index(np.isnan(last)))

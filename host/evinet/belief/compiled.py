@@ -1,29 +1,94 @@
-"""How the inner loops are compiled. Importing this module imports numba, which takes a while."""
+"""Inner loops that numba compiles when they are needed.
 
+Loading numba takes most of a second, and compiling takes several if there is no cache to keep the result in.
+A script that fuses a few small sources should pay for neither. So a loop may first run as the plain Python
+that it is written in, which does the same arithmetic in the same order.
+"""
+
+import threading
+import time
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple, TypeVar
 
-import numba
-from numba import types
+import numpy as np
 
-#: Sums may be reordered, which lets them use vector instructions. NaN keeps its meaning.
-REORDER = {"reassoc", "nsz", "contract"}
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+#: How long a loop may run as plain Python in one process, over all its calls, before it is compiled.
+_PLAIN_SECONDS = 0.2
+
+#: The helpers that numba has not been told of yet, each with its options.
+_new_helpers: list[tuple[Callable[..., Any], dict[str, Any]]] = []
+_registering = threading.Lock()
 
 
-def array(dimensions: int, *, dtype: Any = types.float64, readonly: bool = False) -> Any:
-    """The type of a C-ordered array. A read-only parameter takes writable arrays too."""
-    return types.Array(dtype, dimensions, "C", readonly=readonly)
+class Array(NamedTuple):
+    """The type of a C-ordered array parameter. A read-only parameter takes writable arrays too."""
+
+    dimensions: int
+    dtype: type = np.float64
+    readonly: bool = False
 
 
-def compiled(*signature: Any, fastmath: bool | set[str] = False) -> Callable[[Callable[..., Any]], Any]:
-    """Compile once and keep the machine code on disk. With a signature, no call ever compiles again."""
+def helper(*, fastmath: bool = False) -> Callable[[Function], Function]:
+    """Mark a function that a `Loop` calls. It stays an ordinary function."""
 
-    def decorate(function: Callable[..., Any]) -> Any:
-        options: dict[str, Any] = {"fastmath": fastmath, "nogil": True, "error_model": "numpy"}
-        signatures = [signature] if signature else None
+    def mark(function: Function) -> Function:
+        _new_helpers.append((function, {"fastmath": fastmath, "error_model": "numpy"}))
+        return function
+
+    return mark
+
+
+class Loop:
+    """A function that is compiled for one signature, with the machine code kept on disk."""
+
+    def __init__(
+        self,
+        function: Callable[..., Any],
+        signature: tuple[Any, ...],
+        plain_up_to: int,
+        options: dict[str, Any],
+    ) -> None:
+        self._function, self._signature, self._options = function, signature, options
+        self._plain_up_to, self._plain_seconds = plain_up_to, 0.0
+        self._compiled: Callable[..., Any] | None = None
+
+    def __call__(self, *arguments: Any) -> Any:
+        if self._compiled is None:
+            if arguments[0].size <= self._plain_up_to and self._plain_seconds < _PLAIN_SECONDS:
+                return self._run_plainly(arguments)
+            self._compiled = self._compile()
+        return self._compiled(*arguments)
+
+    def _run_plainly(self, arguments: tuple[Any, ...]) -> Any:
+        start = time.thread_time()
+        with np.errstate(all="ignore"):
+            result = self._function(*arguments)
+        self._plain_seconds += time.thread_time() - start
+        return result
+
+    def _compile(self) -> Callable[..., Any]:
+        import numba
+        from numba.extending import register_jitable
+
+        def numba_type(kind: Any) -> Any:
+            if isinstance(kind, Array):
+                return numba.types.Array(numba_type(kind.dtype), kind.dimensions, "C", readonly=kind.readonly)
+            return numba.from_dtype(np.dtype(kind))
+
+        with _registering:
+            while _new_helpers:
+                function, options = _new_helpers.pop()
+                register_jitable(**options)(function)
+        signatures = [tuple(map(numba_type, self._signature))]
+        options = {"nogil": True, "error_model": "numpy", **self._options}
         try:
-            return numba.njit(signatures, cache=True, **options)(function)
+            return numba.njit(signatures, cache=True, **options)(self._function)
         except RuntimeError:  # Neither the package's folder nor the user's cache is writable.
-            return numba.njit(signatures, **options)(function)
+            return numba.njit(signatures, **options)(self._function)
 
-    return decorate
+
+def compiled(*signature: Any, plain_up_to: int = 0, **options: Any) -> Callable[[Callable[..., Any]], Loop]:
+    """Make a `Loop`. It may run as plain Python if its first argument has at most `plain_up_to` numbers."""
+    return lambda function: Loop(function, signature, plain_up_to, options)

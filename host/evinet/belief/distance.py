@@ -1,47 +1,24 @@
-"""Jousselme's distance between mass functions, without the 2**n by 2**n matrix of its definition."""
-
-import math
-from functools import cache
+"""Jousselme's distance between mass functions."""
 
 import numpy as np
-from numpy.typing import ArrayLike
 
-from evinet.belief.checks import Floats, as_masses, common_shape
-from evinet.belief.subsets import sizes, subset_sums
-
-# For non-empty sets, |A & B| / |A | B| = (|A| + |B|) / |A | B| - 1, and 1 / |A | B| is the sum of
-# k(S) = (|S| - 1)! (n - |S|)! / n! over the supersets S of both. So the quadratic form of x is
-#
-#     2 sum over S of k(S) (sum of |A| x(A) within S) (sum of x(B) within S) - (sum of x)**2
+from evinet.belief.checks import Floats, common_shape
+from evinet.belief.forms import AnyMasses, as_table, method_of_named
+from evinet.belief.sets import Sets
 
 
-@cache
-def _coefficients(length: int) -> Floats:
-    n = length.bit_length() - 1
-    by_size = np.array([0] + [2 / (size * math.comb(n, size)) for size in range(1, n + 1)])
-    return by_size[sizes(length).astype(int)]
+def length(points: Floats, sets: Sets) -> Floats:
+    """The distance that a difference between two results of `sets.embed` stands for."""
+    return np.sqrt(np.clip(sets.jaccard_form(points) / 2, 0, 1))
 
 
-def embed(masses: Floats) -> Floats:
-    """A linear map, (..., 2**n) -> (..., 2, 2**n), whose differences `norm` turns into distances."""
-    size = sizes(masses.shape[-1])
-    points = subset_sums(masses[..., None, :] * np.stack([size * 1.0, size > 0]))
-    points[..., 0, 0] = masses[..., 0]  # The empty set is like itself and unlike every other.
-    return points
-
-
-def norm(points: Floats) -> Floats:
-    form = (points[..., 0, :] * points[..., 1, :]) @ _coefficients(points.shape[-1])
-    form += points[..., 0, 0] ** 2 - points[..., 1, -1] ** 2
-    return np.sqrt(np.clip(form / 2, 0, 1))
-
-
-def jousselme(first: ArrayLike, second: ArrayLike) -> Floats:
+@method_of_named
+def jousselme(first: AnyMasses, second: AnyMasses) -> Floats:
     """sqrt(x' D x / 2), with x = first - second and D(A, B) = |A & B| / |A | B|: (..., 2**n) -> (...).
 
     >>> float(jousselme([0, 1, 0, 0], [0, 0, 1, 0]))
     1.0
     """
-    first, second = as_masses(first), as_masses(second)
-    common_shape(first=first.shape, second=second.shape)
-    return norm(embed(first - second))
+    (values, sets), others = as_table(first), as_table(second).values
+    common_shape(first=values.shape, second=others.shape)
+    return length(sets.embed(values - others), sets)

@@ -16,12 +16,11 @@ from evinet.belief.checks import (
     OnConflict,
     as_fractions,
     as_numbers,
-    as_sources,
     first_index,
     name_source,
     refuse_conflict,
 )
-from evinet.belief.conjunctive import multiply
+from evinet.belief.forms import AnySources, Form, Masses, Sources, as_sources, method_of_first
 from evinet.belief.functions import join_ignorance
 from evinet.errors import EvinetError
 
@@ -35,10 +34,25 @@ def _fill(place: Floats, values: Floats, name: str) -> None:
         raise EvinetError(f"{name} must broadcast to shape {place.shape}; got shape {values.shape}") from None
 
 
+def _refuse_idle_dependence(reliabilities: Floats, dependence: Floats) -> None:
+    """Between fully reliable sources only the joint support is left, so scaling it changes nothing."""
+    reliable = reliabilities == 1
+    idle = reliable & (reliable.cumsum(axis=-1) > 1) & (dependence > 0)
+    if idle.any():
+        raise EvinetError(
+            f"the dependence of {name_source(first_index(idle))} would be ignored: MICER discounts only "
+            "sources that may be wrong, and reliabilities default to the weights, here 1. Give reliabilities "
+            "below 1, such as reliabilities=0.8"
+        )
+
+
 def _terms(
     shape: tuple[int, ...], weights: ArrayLike | None, reliabilities: ArrayLike | None, dependence: ArrayLike
 ) -> Floats:
-    """Checked weights, reliabilities and dependence for sources (..., sources), as (3, batch, sources)."""
+    """The factors of the recursion for sources of shape (..., sources), as (3, batch, sources).
+
+    They are w and 1 - r, scaled to sum to one so that no step makes anything larger, and 1 - dependence.
+    """
     if weights is None and reliabilities is None:
         weights = 1.0
     terms = np.zeros((3, *shape))
@@ -54,36 +68,41 @@ def _terms(
         for name, values in given:
             if values is not None:
                 as_fractions(values, name)
-    undefined = terms[0] + (1 - terms[1]) == 0
-    if np.count_nonzero(undefined):
+    if reliabilities is None and np.count_nonzero(terms[2]):
+        _refuse_idle_dependence(terms[1], terms[2])
+    np.subtract(1, terms[1:], out=terms[1:])
+    scale = terms[0] + terms[1]
+    if np.count_nonzero(scale) < scale.size:
         raise EvinetError(
-            f"{name_source(first_index(undefined))} has weight 0 and reliability 1, which the ER rule leaves "
-            "undefined; set both to 0 to ignore it"
+            f"{name_source(first_index(scale == 0))} has weight 0 and reliability 1, which the ER rule "
+            "leaves undefined; set both to 0 to ignore it"
         )
+    terms[:2] /= scale
     return terms.reshape(3, -1, shape[-1])
 
 
 def er(
-    sources: Floats, *, weights: ArrayLike | None = None, reliabilities: ArrayLike | None = None
-) -> Floats:
+    form: Form, sources: Sources, *, weights: ArrayLike | None = None, reliabilities: ArrayLike | None = None
+) -> Masses:
     """The ER rule. Either of `weights` and `reliabilities` defaults to the other, and both to 1."""
-    return micer(sources, weights=weights, reliabilities=reliabilities)
+    return micer(form, sources, weights=weights, reliabilities=reliabilities)
 
 
 def micer(
-    sources: Floats,
+    form: Form,
+    sources: Sources,
     *,
     weights: ArrayLike | None = None,
     reliabilities: ArrayLike | None = None,
     dependence: ArrayLike = 0.0,
-) -> Floats:
+) -> Masses:
     """The ER rule, with the joint support of each source and those before it scaled by 1 - `dependence`."""
-    terms = _terms(sources.shape[:-1], weights, reliabilities, dependence)
-    return multiply(sources, normalise=True, terms=terms)[0]
+    return form.reason(sources, _terms(form.shape(sources), weights, reliabilities, dependence))[0]
 
 
+@method_of_first
 def evidential_reasoning(
-    masses: ArrayLike,
+    masses: AnySources,
     weights: ArrayLike | None = None,
     reliabilities: ArrayLike | None = None,
     dependence: ArrayLike = 0.0,
@@ -94,11 +113,12 @@ def evidential_reasoning(
 
     The residual is P / (P + sum(M)): the share that the sources' unreliability leaves unassigned.
     """
-    sources = as_sources(masses)
-    terms = _terms(sources.shape[:-1], weights, reliabilities, dependence)
-    result, residual = multiply(sources, normalise=True, terms=terms)
-    refuse_conflict(result, on_conflict, ADVICE)
-    return result, residual[()]
+    form, sources = as_sources(masses)
+    result: Masses
+    residual: Masses
+    result, residual = form.reason(sources, _terms(form.shape(sources), weights, reliabilities, dependence))
+    form.refuse_conflict(result, on_conflict, ADVICE)
+    return result, residual
 
 
 def _recurse(masses: Floats, doubt: Floats, joint: Floats, add: np.ufunc, times: np.ufunc) -> Floats:
@@ -138,13 +158,12 @@ def er_classes(
         raise EvinetError(f"p must have shape (..., sources, n), with at least one source; got {p.shape}")
     joined = join_ignorance(p, ignorance, name_source)
     *batch, n_sources, columns = joined.shape
-    weight, reliability, shared = _terms(joined.shape[:-1], weights, reliabilities, dependence).swapaxes(1, 2)
-    # Scaled so that no step makes anything larger: then what underflows is negligible if the result is not.
-    scale = weight + (1 - reliability)
+    weight, doubt, joint = _terms(joined.shape[:-1], weights, reliabilities, dependence).swapaxes(1, 2)
     masses = np.ascontiguousarray(joined.reshape(-1, n_sources, columns).transpose(1, 2, 0))
-    masses *= (weight / scale)[:, None]
-    inputs = (masses, (1 - reliability) / scale, 1 - shared)
+    masses *= weight[:, None]
+    inputs = (masses, doubt, joint)
     fused = _recurse(*inputs, np.add, np.multiply)
+    # No step makes anything larger, so what underflowed is negligible unless the result itself is tiny.
     faint = fused.sum(axis=0) < UNDERFLOW_RISK
     with np.errstate(divide="ignore", invalid="ignore"):
         if faint.any():

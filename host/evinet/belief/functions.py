@@ -1,15 +1,13 @@
-"""The functions that one mass function defines, and ways to make or weaken one."""
+"""The functions that one mass function defines, and the simplest ways to make one."""
 
 from collections.abc import Callable
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from evinet.belief.checks import (
     Floats,
     TotalConflictError,
-    as_fractions,
-    as_masses,
     as_numbers,
     check_distributions,
     check_size,
@@ -17,7 +15,9 @@ from evinet.belief.checks import (
     first_index,
     name_mass_function,
 )
-from evinet.belief.subsets import class_totals, singletons, sizes, subset_sums, superset_sums
+from evinet.belief.forms import AnyMasses, as_table, method_of_named
+from evinet.belief.sets import Sets
+from evinet.belief.subsets import singletons
 from evinet.errors import EvinetError
 
 
@@ -50,76 +50,89 @@ def from_classes(beliefs: ArrayLike, ignorance: ArrayLike = 0.0) -> Floats:
     return masses
 
 
-def belief(masses: ArrayLike) -> Floats:
+def rescale(masses: ArrayLike) -> Floats:
+    """Divide each row by its sum. This is for masses that a paper has rounded, which may not sum to one.
+
+    >>> rescale([0, 0.33, 0.33, 0.33]).round(4)
+    array([0.    , 0.3333, 0.3333, 0.3333])
+    """
+    array = np.atleast_1d(as_numbers(masses, "masses"))
+    totals = array.sum(axis=-1, keepdims=True)
+    # A row that cannot be divided is left as it is, for the check to name its fault.
+    scaled = array / np.where(np.isfinite(totals) & (totals > 0), totals, 1)
+    check_distributions(scaled, name_mass_function)
+    return scaled
+
+
+@method_of_named
+def belief(masses: AnyMasses) -> Floats:
     """Bel(A), the mass of the non-empty subsets of A, for every A: (..., 2**n) -> (..., 2**n).
 
     >>> belief([0, 0.5, 0.2, 0.3])
     array([0. , 0.5, 0.2, 1. ])
     """
-    masses = as_masses(masses)
-    masses[..., 0] = 0
-    return np.minimum(subset_sums(masses), 1)
+    values, sets = as_table(masses)
+    return np.minimum(sets.subset_sums(values * (sets.sizes > 0)), 1)
 
 
-def plausibility(masses: ArrayLike) -> Floats:
+@method_of_named
+def plausibility(masses: AnyMasses) -> Floats:
     """Pl(A), the mass of the sets that meet A, for every A: (..., 2**n) -> (..., 2**n).
 
     >>> plausibility([0, 0.5, 0.2, 0.3])
     array([0. , 0.8, 0.5, 1. ])
     """
-    # 1 - Bel(not A) would round a tiny plausibility to zero. So add one class at a time instead:
-    # Pl(A + t) = Pl(A) + the mass of the sets that hold t and miss A, where A holds only classes below t.
-    masses = as_masses(masses)
-    result = np.zeros_like(masses)
-    gains = []
-    while (half := masses.shape[-1] // 2) > 0:
-        gains.append(subset_sums(masses[..., half:])[..., ::-1])
-        masses = masses[..., :half] + masses[..., half:]
-    for gain in reversed(gains):
-        half = gain.shape[-1]
-        np.add(result[..., :half], gain, out=result[..., half : 2 * half])
-    return np.minimum(result, 1, out=result)
+    values, sets = as_table(masses)
+    return np.minimum(sets.meeting_sums(values), 1)
 
 
-def commonality(masses: ArrayLike) -> Floats:
+@method_of_named
+def commonality(masses: AnyMasses) -> Floats:
     """Q(A), the mass of the supersets of A, for every A: (..., 2**n) -> (..., 2**n)."""
-    return np.minimum(superset_sums(as_masses(masses)), 1)
+    values, sets = as_table(masses)
+    return np.minimum(sets.superset_sums(values), 1)
 
 
-def contour(masses: ArrayLike) -> Floats:
+@method_of_named
+def contour(masses: AnyMasses) -> Floats:
     """The plausibility of each class alone: (..., 2**n) -> (..., n)."""
-    return np.minimum(class_totals(as_masses(masses)), 1)
+    values, sets = as_table(masses)
+    return np.minimum(sets.class_totals(values), 1)
 
 
-def shares(masses: Floats) -> Floats:
+def shares(masses: Floats, sets: Sets) -> Floats:
     """`pignistic` for checked masses. NaN where all the mass is on the empty set."""
-    totals = class_totals(masses / np.maximum(sizes(masses.shape[-1]), 1))
+    totals = sets.class_totals(masses / np.maximum(sets.sizes, 1))
     with np.errstate(invalid="ignore"):
         return totals / totals.sum(axis=-1, keepdims=True)
 
 
-def pignistic(masses: ArrayLike) -> Floats:
+def _refuse_empty(all_on_empty: NDArray[np.bool_] | np.bool_) -> None:
+    if all_on_empty.any():
+        name = name_mass_function(first_index(all_on_empty))
+        raise TotalConflictError(f"total conflict: {name} has all its mass on the empty set")
+
+
+@method_of_named
+def pignistic(masses: AnyMasses) -> Floats:
     """BetP(t) = sum over A holding t of m(A) / (|A| (1 - m({}))): (..., 2**n) -> (..., n).
 
     >>> pignistic([0, 0.5, 0.2, 0.3])
     array([0.65, 0.35])
     """
-    probability = shares(as_masses(masses))
-    empty = np.isnan(probability[..., 0])
-    if empty.any():
-        name = name_mass_function(first_index(empty))
-        raise TotalConflictError(f"total conflict: {name} has all its mass on the empty set")
+    probability = shares(*as_table(masses))
+    _refuse_empty(np.isnan(probability[..., 0]))
     return probability
 
 
-def discount(masses: ArrayLike, reliability: ArrayLike) -> Floats:
-    """Keep the share `reliability` (...) of every mass, and move the rest to the frame.
+@method_of_named
+def normalise(masses: AnyMasses) -> Floats:
+    """Remove the mass of the empty set and scale the rest to one, as Dempster's rule does.
 
-    >>> discount([0, 1, 0, 0], 0.75)
-    array([0.  , 0.75, 0.  , 0.25])
+    >>> normalise([0.5, 0.25, 0, 0.25])
+    array([0. , 0.5, 0. , 0.5])
     """
-    masses, reliability = as_masses(masses), as_fractions(reliability, "reliability")
-    common_shape(masses=masses.shape, reliability=(*reliability.shape, 1))
-    result = masses * reliability[..., None]
-    result[..., -1] += 1 - reliability
-    return result
+    values, sets = as_table(masses)
+    kept = values * (sets.sizes > 0)
+    _refuse_empty(~kept.any(axis=-1))
+    return kept / kept.sum(axis=-1, keepdims=True)

@@ -4,8 +4,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from evinet.belief.checks import Floats, as_numbers, check_size
+from evinet.belief.decisions import expected_losses
+from evinet.belief.forms import AnyMasses, as_table, method_of_named
 from evinet.belief.functions import pignistic
-from evinet.belief.subsets import singletons
 from evinet.errors import EvinetError
 
 
@@ -46,7 +47,8 @@ def _as_utilities(utilities: ArrayLike, n_classes: int) -> Floats:
     return utilities
 
 
-def expected_utility(masses: ArrayLike, utilities: ArrayLike) -> Floats:
+@method_of_named
+def expected_utility(masses: AnyMasses, utilities: ArrayLike) -> Floats:
     """The sum of belief(H) u(H), a set's mass being shared evenly among its classes: (..., 2**n) -> (...).
 
     >>> float(expected_utility([0, 0.5, 0.25, 0.25], [0, 8]))
@@ -56,17 +58,13 @@ def expected_utility(masses: ArrayLike, utilities: ArrayLike) -> Floats:
     return probability @ _as_utilities(utilities, probability.shape[-1])
 
 
-def utility_interval(masses: ArrayLike, utilities: ArrayLike) -> tuple[Floats, Floats]:
+@method_of_named
+def utility_interval(masses: AnyMasses, utilities: ArrayLike) -> tuple[Floats, Floats]:
     """The expected utility if each set's mass goes to its worst class, and if it goes to its best.
 
     >>> [float(bound) for bound in utility_interval([0, 0.5, 0.25, 0.25], [0, 8])]
     [2.0, 4.0]
     """
-    utilities = _as_utilities(utilities, pignistic(masses).shape[-1])
-    non_empty = as_numbers(masses, "masses")[..., 1:]
-    worst, best = np.full((2, 1 << len(utilities)), [[np.inf], [-np.inf]])
-    for alone, utility in zip(singletons(len(utilities)), utilities, strict=True):
-        worst[alone : 2 * alone] = np.minimum(worst[:alone], utility)
-        best[alone : 2 * alone] = np.maximum(best[:alone], utility)
-    total = non_empty.sum(axis=-1)
-    return non_empty @ worst[1:] / total, non_empty @ best[1:] / total
+    table = as_table(masses)
+    lower, _, upper = expected_losses(table, _as_utilities(utilities, table.sets.n_classes)[None])
+    return lower[..., 0][()], upper[..., 0][()]

@@ -6,18 +6,18 @@ Points are handled in sorted order, and a partition of them is the increasing ar
 import math
 
 import numpy as np
-from numba import types, uint64
+from numpy import uint64
 from numpy.typing import NDArray
 
 from evinet.belief.checks import Floats
-from evinet.belief.compiled import array, compiled
+from evinet.belief.compiled import Array, compiled, helper
 
 Indices = NDArray[np.intp]
 
-_INDICES = array(1, dtype=types.intp)
+_INDICES = Array(1, np.intp)
 
 
-@compiled()
+@helper()
 def _merge_evenly(ends: Indices, parts: int) -> Indices:
     """Merge a partition into at most `parts` parts of near-equal count."""
     merged = np.empty(min(parts, len(ends)), np.intp)
@@ -32,7 +32,7 @@ def _merge_evenly(ends: Indices, parts: int) -> Indices:
     return merged[: closed + 1]
 
 
-@compiled()
+@helper()
 def _runs(row_of: Indices, tie_ends: Indices) -> Indices:
     """Merge neighbouring ties that lie wholly in one row: the best grid never cuts between them."""
     ends = np.empty(len(tie_ends), np.intp)
@@ -49,7 +49,7 @@ def _runs(row_of: Indices, tie_ends: Indices) -> Indices:
     return ends[:count]
 
 
-@compiled()
+@helper()
 def _counts_before(row_of: Indices, n_rows: int, ends: Indices) -> NDArray[np.uint32]:
     """For each cut, the points before it in each row, and in the last column all of them."""
     counts = np.zeros((len(ends) + 1, n_rows + 1), np.uint32)
@@ -63,7 +63,7 @@ def _counts_before(row_of: Indices, n_rows: int, ends: Indices) -> NDArray[np.ui
     return counts
 
 
-@compiled(fastmath=True)
+@helper(fastmath=True)
 def _least_sum(table: Floats, row: int, cost: Floats, start: int, stop: int) -> float:
     least = 1e300
     for cut in range(uint64(start), uint64(stop)):
@@ -71,7 +71,7 @@ def _least_sum(table: Floats, row: int, cost: Floats, start: int, stop: int) -> 
     return least
 
 
-@compiled()
+@helper()
 def _least_entropy(counts: NDArray[np.uint32], n_columns: int, x_log_x: Floats) -> Floats:
     """n H(row | column) under the best k + 1 columns or fewer, for each k below `n_columns`."""
     n_cuts, n_rows = len(counts), counts.shape[1] - 1
@@ -97,7 +97,7 @@ def _least_entropy(counts: NDArray[np.uint32], n_columns: int, x_log_x: Floats) 
     return least[:, -1].copy()
 
 
-@compiled(_INDICES, _INDICES, _INDICES, _INDICES, types.float64, types.float64)
+@compiled(_INDICES, _INDICES, _INDICES, _INDICES, float, float)
 def best_score(
     x_order: Indices, x_ties: Indices, y_order: Indices, y_ties: Indices, cells: float, c: float
 ) -> float:

@@ -20,7 +20,7 @@ from evinet.belief.checks import (
     in_batch,
     refuse_conflict,
 )
-from evinet.belief.conjunctive import conjunctive
+from evinet.belief.dense import Dense
 from evinet.belief.er import ADVICE
 from evinet.errors import EvinetError
 
@@ -116,9 +116,9 @@ def mler(
         raise EvinetError(f"gamma must be finite, not negative, and broadcast to shape {p1.shape}")
     m1, m2 = w1 * p1, w2 * p2
     if subsets:
-        count_classes(p1)
+        form = Dense(count_classes(p1))
         scale = m1.sum(axis=-1, keepdims=True) * m2.sum(axis=-1, keepdims=True)
-        meet = scale * np.nan_to_num(conjunctive(np.stack([m1, m2], axis=-2)))
+        meet = scale * np.nan_to_num(form.intersect(form.stack([m1, m2])))
         agreed = _ratio(_ratio(meet, p1), p2)
     else:
         agreed = w1 * w2 * ((p1 > 0) & (p2 > 0))

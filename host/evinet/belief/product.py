@@ -1,4 +1,4 @@
-"""The compiled loop behind every conjunctive rule.
+"""The loop behind every conjunctive rule, for arrays with an entry for every set.
 
 One recursion serves them all. It carries masses M and a residual P, from M = 0 and P = 1, and for each source
 
@@ -20,11 +20,11 @@ There are three ways to run it:
 import math
 
 import numpy as np
-from numba import types, uint64
+from numpy import uint64
 from numpy.typing import NDArray
 
 from evinet.belief.checks import UNDERFLOW_RISK, Floats
-from evinet.belief.compiled import REORDER, array, compiled
+from evinet.belief.compiled import Array, compiled, helper
 from evinet.belief.subsets import NOISE
 
 Sets = NDArray[np.uint32]
@@ -33,9 +33,11 @@ Sets = NDArray[np.uint32]
 _CANCELLED = 1e-6
 #: The pairs of focal sets that are worth visiting to get those digits back, for each entry of a source.
 _PAIRS_AN_ENTRY = 256
+#: Sources of up to this many numbers take plain Python a few milliseconds.
+_SMALL = 2048
 
 
-@compiled(array(2, readonly=True), types.float64, fastmath=REORDER)
+@compiled(Array(2, readonly=True), float, plain_up_to=_SMALL, fastmath={"reassoc", "nsz"})
 def all_sound(rows: Floats, tolerance: float) -> bool:
     """A quick screen for `check_distributions`, which finds and names the fault."""
     for i in range(len(rows)):
@@ -48,7 +50,7 @@ def all_sound(rows: Floats, tolerance: float) -> bool:
     return True
 
 
-@compiled()
+@helper()
 def add_supersets(values: Floats, out: Floats, sign: float) -> None:
     """Commonalities from masses if `sign` is 1, and masses from commonalities if it is -1."""
     # Unsigned indices spare numba its test for negative ones, which would keep the loops from vectorising.
@@ -73,15 +75,16 @@ def add_supersets(values: Floats, out: Floats, sign: float) -> None:
         step *= two
 
 
-@compiled(fastmath=REORDER)
+@helper()
 def _total(values: Floats) -> float:
-    total = 0.0
-    for i in range(len(values)):
-        total += values[i]
-    return total
+    """The sum of an even count of numbers. The processor can add two running sums at once."""
+    even = odd = 0.0
+    for i in range(len(values) // 2):
+        even, odd = even + values[2 * i], odd + values[2 * i + 1]
+    return even + odd
 
 
-@compiled()
+@helper()
 def _count_focal(masses: Floats) -> int:
     count = 0
     for i in range(len(masses)):
@@ -89,9 +92,11 @@ def _count_focal(masses: Floats) -> int:
     return count
 
 
-@compiled()
+@helper()
 def _by_pairs(sources: Floats, terms: Floats, most: int, out: Floats, work: Floats, sets: Sets) -> bool:
     """Run the recursion on focal sets. Give up, returning False, if a source needs more than `most` pairs."""
+    # `held` lists the sets that the result has so far, and `listed` marks them. `before` keeps their masses
+    # from before this source. `focal` and `masses` are this source's sets and masses.
     before, masses, held, focal, listed = work[0], work[1], sets[0], sets[1], sets[2]
     for i in range(len(out)):
         out[i], listed[i] = 0.0, 0
@@ -127,7 +132,7 @@ def _by_pairs(sources: Floats, terms: Floats, most: int, out: Floats, work: Floa
     return True
 
 
-@compiled()
+@helper()
 def _by_commonalities(sources: Floats, terms: Floats, fused: Floats, q: Floats) -> None:
     for i in range(len(fused)):
         fused[i] = 0.0
@@ -140,7 +145,7 @@ def _by_commonalities(sources: Floats, terms: Floats, fused: Floats, q: Floats) 
         residual *= rest
 
 
-@compiled()
+@helper()
 def _in_wide_range(sources: Floats, terms: Floats, fused: Floats, q: Floats) -> float:
     """`_by_commonalities` for the non-empty sets, scaled to put the largest near 1. Returns P likewise."""
     exponents = np.zeros(len(q), np.int64)
@@ -155,7 +160,8 @@ def _in_wide_range(sources: Floats, terms: Floats, fused: Floats, q: Floats) -> 
             added = residual * own * q[i]
             if added > 0:
                 top = max(exponent, residual_exponent) if value > 0 else residual_exponent
-                value = math.ldexp(value, exponent - top) + math.ldexp(added, residual_exponent - top)
+                value = math.ldexp(value, min(int(exponent - top), 0))
+                value += math.ldexp(added, int(residual_exponent - top))
                 exponent = top
             if not 0.25 <= value <= 4 and value > 0:
                 value, shift = math.frexp(value)
@@ -168,11 +174,11 @@ def _in_wide_range(sources: Floats, terms: Floats, fused: Floats, q: Floats) -> 
         if fused[i] > 0:
             top = max(top, exponents[i])
     for i in range(len(q)):
-        fused[i] = math.ldexp(fused[i], max(exponents[i] - top, -2000))
-    return math.ldexp(residual, min(max(residual_exponent - top, -2000), 1000))
+        fused[i] = math.ldexp(fused[i], int(min(max(exponents[i] - top, -2000), 0)))
+    return math.ldexp(residual, int(min(max(residual_exponent - top, -2000), 1000)))
 
 
-@compiled()
+@helper()
 def _to_masses(fused: Floats, out: Floats, first: int) -> bool:
     """Masses from commonalities. False if one of them, from index `first` on, suffered cancellation."""
     add_supersets(fused, out, -1.0)
@@ -185,12 +191,12 @@ def _to_masses(fused: Floats, out: Floats, first: int) -> bool:
     return cancelled == 0
 
 
-@compiled(array(3, readonly=True), array(3, readonly=True), types.boolean, array(2), array(1))
+@compiled(Array(3, readonly=True), Array(3, readonly=True), bool, Array(2), Array(1), plain_up_to=_SMALL)
 def fuse(sources: Floats, terms: Floats, normalise: bool, out: Floats, residuals: Floats) -> None:
     """Fuse a batch, (batch, sources, 2**n) -> `out` (batch, 2**n), NaN where nothing survives.
 
-    `terms` is (3, batch, sources): weights, reliabilities and dependence on the source before. It is empty
-    for the conjunctive rule, which alone may go without `normalise`. `residuals` gets P / (P + sum of M).
+    `terms` is (3, batch, sources): each source's own, rest and joint. It is empty for the conjunctive rule,
+    which alone may go without `normalise`. `residuals` gets P / (P + sum of M).
     """
     batch, n_sources, length = sources.shape
     work, sets = np.empty((3, length)), np.empty((3, length), np.uint32)
@@ -204,9 +210,8 @@ def fuse(sources: Floats, terms: Floats, normalise: bool, out: Floats, residuals
         residual = 1.0
         for s in range(n_sources):
             if terms.size:
-                weight, doubt = terms[0, row, s], 1 - terms[1, row, s]
-                factors[0, s], factors[1, s] = weight / (weight + doubt), doubt / (weight + doubt)
-                factors[2, s] = 1 - terms[2, row, s]
+                for term in range(3):
+                    factors[term, s] = terms[term, row, s]
             residual *= factors[1, s]
 
         sparse = _count_focal(masses[0]) ** 2 <= few_pairs

@@ -14,7 +14,7 @@ import math
 import numpy as np
 
 from evinet.belief.checks import Floats
-from evinet.belief.compiled import array, compiled
+from evinet.belief.compiled import Array, compiled, helper
 from evinet.belief.product import add_supersets
 from evinet.belief.subsets import NOISE
 
@@ -26,7 +26,7 @@ _DECAY = 36.0
 _LEAST_SUM = 1e-8
 
 
-@compiled()
+@helper()
 def _range_of_sums(sources: Floats) -> tuple[float, float]:
     least = most = 0.0
     for source in sources:
@@ -38,7 +38,7 @@ def _range_of_sums(sources: Floats) -> tuple[float, float]:
     return max(least, _LEAST_SUM), most
 
 
-@compiled()
+@helper()
 def _add_claims(sources: Floats, t: float, width: float, out: Floats, work: Floats, sign: Floats) -> None:
     n_sources, length = sources.shape
     damped, q, others = work[0], work[1], work[2]
@@ -65,7 +65,7 @@ def _add_claims(sources: Floats, t: float, width: float, out: Floats, work: Floa
                 out[a] += width * sources[s, a] * damped[s, a] * missing[length - 1 - a]
 
 
-@compiled(array(3, readonly=True))
+@compiled(Array(3, readonly=True), plain_up_to=128)
 def claims(sources: Floats) -> Floats:
     """The conflict that PCR6 returns to each set: (batch, sources, 2**n) -> (batch, 2**n)."""
     batch, n_sources, length = sources.shape

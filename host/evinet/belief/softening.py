@@ -1,10 +1,11 @@
 """Rules that spread each source's mass a little before Dempster's rule, so that no source has a veto."""
 
 import numpy as np
-from numpy.typing import ArrayLike
 
-from evinet.belief.checks import Floats, count_classes
+from evinet.belief.checks import Floats
 from evinet.belief.conjunctive import dempster
+from evinet.belief.dense import Dense
+from evinet.belief.forms import AnyMasses, Form, Masses, Sources, method_of_named
 from evinet.belief.functions import pignistic, shares
 from evinet.belief.subsets import set_totals, singletons, sizes
 
@@ -20,7 +21,8 @@ def _spread(probability: Floats) -> Floats:
     return masses
 
 
-def correlation_belief(masses: ArrayLike) -> Floats:
+@method_of_named
+def correlation_belief(masses: AnyMasses) -> Floats:
     """The correlation belief function of Tang et al. (2023): (..., 2**n) -> (..., 2**n).
 
     It depends only on the pignistic probability, and always leaves some mass on the frame.
@@ -31,20 +33,22 @@ def correlation_belief(masses: ArrayLike) -> Floats:
     return _spread(pignistic(masses))
 
 
-def cbf(sources: Floats) -> Floats:
+def cbf(form: Form, sources: Sources) -> Masses:
     """The correlation belief function of each source, then Dempster's rule."""
+    values, sets = form.table(sources, every=True)
     # A source with all its mass on the empty set has no probabilities, and so is in total conflict.
-    return dempster(_spread(np.nan_to_num(shares(sources), copy=False)))
+    softened = _spread(np.nan_to_num(shares(values, sets), copy=False))
+    return form.from_table(dempster(Dense(form.n_classes), softened), sets)
 
 
-def wang(sources: Floats) -> Floats:
+def wang(form: Form, sources: Sources) -> Masses:
     """Average each source with equal masses on all non-empty sets, then Dempster's rule."""
-    return dempster((sources + 1 / (sources.shape[-1] - 1)) / 2)
+    values, sets = form.table(sources, every=True)
+    softened = (values + 1 / (values.shape[-1] - 1)) / 2
+    return form.from_table(dempster(Dense(form.n_classes), softened), sets)
 
 
-def jing_tang(sources: Floats) -> Floats:
+def jing_tang(form: Form, sources: Sources) -> Masses:
     """Average each source with equal masses on the single classes, then Dempster's rule."""
-    n_classes = count_classes(sources)
-    softened = sources / 2
-    softened[..., singletons(n_classes)] += 0.5 / n_classes
-    return dempster(softened)
+    values, sets = form.table(sources, also=(1 << t for t in range(form.n_classes)))
+    return dempster(form, form.from_table((values + (sets.sizes == 1) / form.n_classes) / 2, sets))

@@ -64,6 +64,21 @@ def superset_sums(values: Floats) -> Floats:
     return along_each_class(values, ((1, 1), (0, 1)))
 
 
+def meeting_sums(values: Floats) -> Floats:
+    """For each set, the sum over the sets that share a class with it."""
+    # The total less the sum within the complement would round a tiny result to zero. So add one class t at
+    # a time: the sum for A + t is that for A, and the sets that hold t and miss A. A's classes are below t.
+    result = np.zeros_like(values)
+    gains = []
+    while (half := values.shape[-1] // 2) > 0:
+        gains.append(subset_sums(values[..., half:])[..., ::-1])
+        values = values[..., :half] + values[..., half:]
+    for gain in reversed(gains):
+        half = gain.shape[-1]
+        np.add(result[..., :half], gain, out=result[..., half : 2 * half])
+    return result
+
+
 def undo_superset_sums(sums: Floats) -> Floats:
     """The Möbius inversion."""
     return along_each_class(sums, ((1, -1), (0, 1)))

@@ -3,11 +3,11 @@
 from collections.abc import Callable
 
 import numpy as np
-from numpy.typing import ArrayLike
 
-from evinet.belief.checks import Floats, as_numbers, choose
-from evinet.belief.functions import pignistic, plausibility, shares
-from evinet.belief.subsets import class_totals, set_totals, sizes, subset_sums
+from evinet.belief.checks import Floats, choose
+from evinet.belief.forms import AnyMasses, as_table, method_of_named
+from evinet.belief.functions import normalise, shares
+from evinet.belief.sets import Sets
 
 
 def _surprise(weights: Floats, values: Floats) -> Floats:
@@ -19,62 +19,49 @@ def _shannon(masses: Floats) -> Floats:
     return _surprise(masses, masses)
 
 
-def _sizes(masses: Floats) -> Floats:
-    return np.maximum(sizes(masses.shape[-1]), 1)
+def _sizes(sets: Sets) -> Floats:
+    """The number of classes in each set, with 1 for the empty set so that it has a logarithm."""
+    return np.maximum(sets.sizes, 1)
 
 
-def _nonspecificity(masses: Floats) -> Floats:
-    return masses @ np.log2(_sizes(masses))
+def _nonspecificity(masses: Floats, sets: Sets) -> Floats:
+    return masses @ np.log2(_sizes(sets))
 
 
-def _jirousek_shenoy(masses: Floats) -> Floats:
-    plausible = class_totals(masses)
-    return _shannon(plausible / plausible.sum(axis=-1, keepdims=True)) + _nonspecificity(masses)
+def _deng(masses: Floats, sets: Sets) -> Floats:
+    # This is log2(2**size - 1), written so that a set of thousands of classes does not overflow.
+    return _shannon(masses) + masses @ (_sizes(sets) + np.log2(1 - 0.5 ** _sizes(sets)))
 
 
-def _aggregate(masses: Floats) -> Floats:
-    """The largest Shannon entropy of any probability that the masses allow."""
-    # Grow a set of classes, each time by the classes that add the most belief for their number, and share
-    # that belief evenly among them.
-    beliefs, size = subset_sums(masses), sizes(masses.shape[-1])
-    sets = np.arange(masses.shape[-1])
-    taken = np.zeros((*masses.shape[:-1], 1), dtype=int)
-    total = np.zeros(masses.shape[:-1])
-    while (taken != sets[-1]).any():
-        gain = beliefs - np.take_along_axis(beliefs, taken, axis=-1)
-        grows = (sets & taken == taken) & (sets != taken)
-        rate = np.where(grows, gain / np.maximum(size - size[taken], 1), -1)
-        best = rate.argmax(axis=-1, keepdims=True) | taken
-        total += _surprise(np.take_along_axis(gain, best, axis=-1), np.take_along_axis(rate, best, axis=-1))
-        taken = best
-    return total
+def _jirousek_shenoy(masses: Floats, sets: Sets) -> Floats:
+    plausible = sets.class_totals(masses)
+    return _shannon(plausible / plausible.sum(axis=-1, keepdims=True)) + _nonspecificity(masses, sets)
 
 
-_ENTROPIES: dict[str, Callable[[Floats], Floats]] = {
-    "deng": lambda m: _shannon(m) + m @ np.log2(2 ** _sizes(m) - 1),
-    "nguyen": _shannon,
+_ENTROPIES: dict[str, Callable[[Floats, Sets], Floats]] = {
+    "deng": _deng,
+    "nguyen": lambda m, sets: _shannon(m),
     "nonspecificity": _nonspecificity,
-    "pal": lambda m: _shannon(m) + _nonspecificity(m),
-    "confusion": lambda m: _surprise(m, subset_sums(m)),
-    "dissonance": lambda m: _surprise(m, plausibility(m)),
-    "discord": lambda m: _surprise(m, set_totals(shares(m))),
-    "strife": lambda m: _surprise(m, set_totals(class_totals(m)) / _sizes(m)),
-    "pignistic": lambda m: _shannon(shares(m)),
+    "pal": lambda m, sets: _shannon(m) + _nonspecificity(m, sets),
+    "confusion": lambda m, sets: _surprise(m, sets.subset_sums(m)),
+    "dissonance": lambda m, sets: _surprise(m, sets.meeting_sums(m)),
+    "discord": lambda m, sets: _surprise(m, sets.set_totals(shares(m, sets))),
+    "strife": lambda m, sets: _surprise(m, sets.set_totals(sets.class_totals(m)) / _sizes(sets)),
+    "pignistic": lambda m, sets: _shannon(shares(m, sets)),
     "jirousek_shenoy": _jirousek_shenoy,
-    "aggregate": _aggregate,
+    "aggregate": lambda m, sets: _shannon(sets.flattest(m)),
 }
 
 ENTROPIES = tuple(_ENTROPIES)
 
 
-def entropy(masses: ArrayLike, kind: str = "deng") -> Floats:
+@method_of_named
+def entropy(masses: AnyMasses, kind: str = "deng") -> Floats:
     """One of `ENTROPIES`, in bits: (..., 2**n) -> (...). Mass on the empty set is normalised away first.
 
     >>> float(entropy([0, 0, 0, 1], "nonspecificity"))
     1.0
     """
     measure = choose(kind, _ENTROPIES, "entropy")
-    pignistic(masses)  # Refuses bad masses, and those with nothing outside the empty set.
-    normal = as_numbers(masses, "masses").copy()
-    normal[..., 0] = 0
-    return np.maximum(measure(normal / normal.sum(axis=-1, keepdims=True)), 0)
+    table = as_table(masses)
+    return np.maximum(measure(normalise(table), table.sets), 0)

@@ -6,10 +6,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
-from evinet import RULES, TotalConflictError, belief, combine
+from evinet import RULES, MassFunction, TotalConflictError, belief, combine
 from tests.support import definitions
 from tests.support.definitions import as_array, exact
-from tests.support.masses import dense_masses
+from tests.support.masses import dense_masses, sources_for_rule
 from tests.support.strategies import fractions, sources
 
 PLAIN_RULES = [rule for rule in RULES if rule not in ("er", "micer")]
@@ -27,30 +27,38 @@ EXACT_FOR_TINY_MASSES = {
 
 
 def check_rule(masses, rule):
+    """Check the rule on the array, and on the same sources as `MassFunction`s."""
     length = masses.shape[-1]
+    named = [MassFunction(m, range(length.bit_length() - 1)) for m in masses]
     try:
         expected = as_array(getattr(definitions, rule)([exact(m) for m in masses], length - 1), length)
     except ZeroDivisionError:
-        with pytest.raises(TotalConflictError):
-            combine(masses, rule)
+        for given_as in (masses, named):
+            with pytest.raises(TotalConflictError):
+                combine(given_as, rule)
         return
-    actual = combine(masses, rule)
-    assert_allclose(actual, expected, rtol=0, atol=1e-12)
-    if rule in EXACT_FOR_TINY_MASSES:
-        assert_allclose(actual, expected, rtol=1e-8, atol=0)
+    for actual in (combine(masses, rule), combine(named, rule).array):
+        assert_allclose(actual, expected, rtol=0, atol=1e-12)
+        if rule in EXACT_FOR_TINY_MASSES:
+            assert_allclose(actual, expected, rtol=1e-8, atol=0)
 
 
 @pytest.mark.parametrize("rule", PLAIN_RULES)
 @given(data=st.data())
 def test_rule_equals_its_definition(rule, data):
-    most = 3 if rule in ("disjunctive", "yager", "dubois_prade", "pcr6") else 5
+    most = 3 if rule in ("disjunctive", "yager", "dubois_prade", "pcr5", "pcr6") else 5
     open_world = data.draw(st.booleans())
-    check_rule(data.draw(sources(most=most, open_world=open_world, dogmatic=rule != "cautious")), rule)
+    check_rule(
+        data.draw(
+            sources(most=most, open_world=open_world, dogmatic=rule != "cautious", subnormal=rule == "bold")
+        ),
+        rule,
+    )
 
 
 @pytest.mark.parametrize("rule", PLAIN_RULES)
 def test_rule_equals_its_definition_on_dense_sources(rule):
-    check_rule(dense_masses((2,), 5), rule)
+    check_rule(sources_for_rule(rule, (2,), 5), rule)
 
 
 @pytest.mark.parametrize(
@@ -86,6 +94,9 @@ def test_micer_equals_its_recursion(masses, data):
         return
     assert_allclose(actual, as_array(expected, len(actual)), rtol=1e-8, atol=1e-200)
     assert_allclose(residual, float(expected_residual), rtol=1e-8)
+    named = [MassFunction(m, range(len(actual).bit_length() - 1)) for m in masses]
+    fused, named_residual = belief.evidential_reasoning(named, *terms)
+    assert_allclose([*fused.array, named_residual], [*actual, residual], rtol=1e-8, atol=1e-200)
 
 
 @given(sources(most=6), st.data())
@@ -110,7 +121,7 @@ def test_set_function_equals_its_definition(name, masses):
     assert_allclose(getattr(belief, name)(masses)[0], expected, rtol=1e-13)
 
 
-@pytest.mark.parametrize("n_classes", [1, 3, 9, 12])
+@pytest.mark.parametrize("n_classes", [2, 3, 9, 12])
 def test_functions_of_single_classes_equal_their_definitions(n_classes):
     masses = dense_masses((), n_classes) * 0.75
     masses[0] = 0.25

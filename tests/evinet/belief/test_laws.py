@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 from evinet import RULES, belief, combine
-from tests.support.masses import dense_masses, vacuous
+from tests.support.masses import dense_masses, sources_for_rule, vacuous
 from tests.support.strategies import sources
 
 
@@ -23,7 +23,7 @@ def fuse(masses, rule, order=None):
 
 
 def sources_for(rule, least=1):
-    return sources(least, 5, dogmatic=rule != "cautious")
+    return sources(least, 3 if rule == "pcr5" else 5, dogmatic=rule != "cautious", subnormal=rule == "bold")
 
 
 @pytest.mark.parametrize("rule", RULES)
@@ -33,7 +33,7 @@ def test_result_is_a_mass_function(rule, data):
     assume(rule != "dempster" or not np.isnan(result).all())
     assert result.min() >= 0
     assert result.sum() == pytest.approx(1, abs=1e-14)
-    assert result[0] == 0 or rule in ("conjunctive", "cautious")
+    assert result[0] == 0 or rule in ("conjunctive", "cautious", "bold")
 
 
 @pytest.mark.parametrize("rule", [rule for rule in RULES if rule != "micer"])
@@ -76,7 +76,7 @@ def test_vacuous_source_absorbs_under_the_disjunctive_rule(masses):
     assert_allclose(combine([masses[0], ignorance], "disjunctive"), ignorance)
 
 
-@pytest.mark.parametrize("rule", ["dubois_prade", "pcr6"])
+@pytest.mark.parametrize("rule", ["dubois_prade", "pcr5", "pcr6"])
 @given(masses=sources(most=1))
 def test_vacuous_source_is_neutral_beside_one_other(rule, masses):
     assert_allclose(combine([masses[0], vacuous(masses.shape[-1])], rule), masses[0], rtol=1e-8)
@@ -103,6 +103,20 @@ def test_rule_is_associative(rule, data):
 @given(sources(most=1, dogmatic=False))
 def test_cautious_rule_is_idempotent(masses):
     assert_allclose(combine([masses[0]] * 3, "cautious"), masses[0], atol=1e-13)
+
+
+@given(sources(3, 3, subnormal=True))
+def test_bold_rule_is_idempotent_and_associative(masses):
+    assert_allclose(combine([masses[0]] * 3, "bold"), masses[0], atol=1e-13)
+    first_two = combine(masses[:2], "bold")
+    assume(first_two[0] > 1e-200)
+    assert_allclose(combine([first_two, masses[2]], "bold"), combine(masses, "bold"), atol=1e-11)
+
+
+def test_pcr5_is_pcr6_for_two_sources_only():
+    masses = dense_masses((3,), 3)
+    assert_allclose(combine(masses[:2], "pcr5"), combine(masses[:2], "pcr6"))
+    assert abs(combine(masses, "pcr5") - combine(masses, "pcr6")).max() > 1e-3
 
 
 @given(sources(dogmatic=False))
@@ -137,7 +151,7 @@ def test_belief_is_at_most_probability_and_that_at_most_plausibility(masses, rel
 
 @pytest.mark.parametrize("rule", RULES)
 def test_batch_equals_its_rows_and_leaves_its_input_alone(rule):
-    masses = dense_masses((2, 40, 4), 7)
+    masses = sources_for_rule(rule, (2, 40, 4), 7) if rule != "pcr5" else dense_masses((2, 4, 3), 3)
     masses[:, ::2, :, 3:-1] = 0
     masses /= masses.sum(axis=-1, keepdims=True)
     before = masses.copy()
@@ -154,7 +168,7 @@ def test_empty_batch_gives_an_empty_result(rule):
 
 @pytest.mark.parametrize("rule", RULES)
 def test_layout_and_precision_of_the_array_do_not_matter(rule):
-    masses = dense_masses((3, 4), 3)
+    masses = sources_for_rule(rule, (3, 4), 3)
     frozen = masses.copy()
     frozen.flags.writeable = False
     for variant in (np.asfortranarray(masses), frozen, masses.tolist(), masses.astype(np.float32)):

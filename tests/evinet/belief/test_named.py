@@ -3,7 +3,6 @@ import pickle
 import numpy as np
 import pytest
 
-import evinet
 from evinet import EvinetError, MassFunction
 
 GAITS = ["walk", "run", "rest"]
@@ -47,6 +46,27 @@ def test_it_survives_printing_and_pickling():
     assert eval(repr(masses)) == pickle.loads(pickle.dumps(masses)) == masses
 
 
+def test_the_operators_are_dempsters_rule_and_the_disjunctive_rule():
+    first, second = MassFunction({"walk": 0.5, ...: 0.5}, GAITS), MassFunction({"run": 1}, GAITS)
+    assert first & second == second
+    assert first | second == MassFunction({("walk", "run"): 0.5, ...: 0.5}, GAITS)
+
+
+def test_rounded_masses_can_be_rescaled():
+    assert MassFunction(dict.fromkeys(GAITS, 0.33), rescale=True)["run"] == pytest.approx(1 / 3)
+
+
+def test_a_large_one_prints_briefly():
+    wide = MassFunction({7: 0.5, tuple(range(500)): 0.25, ...: 0.25}, range(1000))
+    assert repr(wide) == (
+        "MassFunction({7: 0.5, (0, 1, 2, <496 more>, 499): 0.25, ...: 0.25}, "
+        "frame=(0, 1, 2, <996 more>, 999))"
+    )
+    flat = MassFunction(dict.fromkeys(range(1000), 0.001))
+    assert "<980 more with less mass>" in repr(flat)
+    assert str(flat).splitlines()[-1] == "and 980 more with less mass"
+
+
 def test_it_keeps_its_own_copy():
     array = np.array([0.0, 1.0])
     masses = MassFunction(array, ["walk"])
@@ -65,7 +85,15 @@ def test_it_keeps_its_own_copy():
         (lambda: MassFunction({"walk": 1}, ["walk", "walk"]), "names a class twice"),
         (lambda: MassFunction({"walk": 1}).combine(MassFunction({"run": 1})), "the frames differ"),
         (lambda: MassFunction({"walk": 1}).combine([0, 1]), "others of its kind"),
-        (lambda: evinet.combine([MassFunction({"walk": 1})] * 2), r"first\.combine\(second\)"),
+        (lambda: np.array([MassFunction({"walk": 1})] * 2), r"pass its \.array"),
+        (
+            lambda: MassFunction({"walk": 0.33, "run": 0.33, "rest": 0.33}),
+            "if they were rounded, use rescale",
+        ),
+        (lambda: MassFunction({"walk": 0, "run": 0}, rescale=True), "sum to 0"),
+        (lambda: MassFunction({"walk": -1, "run": -1}, rescale=True), "negative mass"),
+        (lambda: MassFunction({0: 1}, range(40)).array, "1 to 20 classes; got 40"),
+        (lambda: MassFunction({0: 1}, range(30_000)), "1 to 20,000 classes"),
     ],
 )
 def test_bad_input_is_named(call, message):

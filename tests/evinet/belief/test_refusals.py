@@ -30,6 +30,10 @@ THREE = dense_masses((3,), 2)
         ),
         (THREE, {"rule": "er", "weights": 0}, "at least one of them a weight above 0"),
         ([THREE[0], [0, 1, 0, 0]], {"rule": "cautious"}, "source 1 has none; discount it first"),
+        (THREE, {"rule": "bold"}, "mass on the empty set, and source 0 has none"),
+        (THREE, {"rule": "micer", "dependence": 0.5}, "dependence of source 1 would be ignored"),
+        (THREE, {"rule": "micer", "weights": [1, 0.5, 1], "dependence": 1}, "of source 2 would be ignored"),
+        ([[0.9, 0.1], [0.8, 0.2]], {}, r"\[0.9, 0.1\] looks like the probabilities .*from_classes"),
         (THREE[0], {}, r"shape \(..., sources, 2\*\*n\)"),
         (THREE[:0], {}, "at least one source"),
         ([[0.2, 0.3, 0.5]] * 2, {}, r"2\*\*n entries"),
@@ -48,11 +52,11 @@ def test_combine_names_what_is_wrong(masses, options, message):
     ("call", "message"),
     [
         (lambda: belief.from_classes(np.full(40, 1 / 40)), "1 to 20 classes; got 40"),
-        (lambda: belief.MassFunction({0: 1}, frame=range(40)), "1 to 20 classes; got 40"),
+        (lambda: combine(dense_masses((4,), 7), "pcr5"), "more than 1,000,000 choices"),
         (lambda: combine(np.broadcast_to(0.0, (2, 2**21))), "1 to 20 classes; got 21"),
         (lambda: combine(np.broadcast_to(0.0, (2, 2**40))), "the limit is 1,073,741,824"),
         (lambda: belief.from_classes(np.full((10_000, 20), 0.05)), "the limit is 1,073,741,824"),
-        (lambda: belief.jousselme(np.full((10**5, 1, 2), 0.5), np.full((10**5, 2), 0.5)), "the limit is"),
+        (lambda: belief.jousselme(np.full((10**5, 1, 4), 0.25), np.full((10**5, 4), 0.25)), "the limit is"),
         (lambda: combine([vacuous(2**15)] * 2, "dubois_prade"), "at most 14 classes; got 15"),
         (lambda: combine([vacuous(2)] * 10_001, "deng"), "at most 10,000; got 10,001"),
         (lambda: belief.mic(*np.zeros((2, 400_000))), "400,000 rows .* is past the limit"),
@@ -62,6 +66,17 @@ def test_combine_names_what_is_wrong(masses, options, message):
 def test_work_past_a_limit_is_refused(call, message):
     with pytest.raises(EvinetError, match=message):
         call()
+
+
+@pytest.mark.parametrize("function", [belief.pignistic, belief.entropy, belief.plausibility, belief.decide])
+def test_no_function_takes_two_probabilities_for_a_frame_of_one_class(function):
+    with pytest.raises(EvinetError, match="looks like the probabilities"):
+        function([0.9, 0.1])
+
+
+def test_er_classes_refuses_a_dependence_that_it_would_ignore():
+    with pytest.raises(EvinetError, match=r"reliabilities=0\.8"):
+        belief.er_classes([[0.7, 0.3]] * 2, dependence=0.9)
 
 
 def test_the_largest_frame_is_accepted():
