@@ -4,6 +4,7 @@ from .belief import RULES as RULES
 from .belief import MassFunction as MassFunction
 from .belief import TotalConflictError as TotalConflictError
 from .belief import combine as combine
+from .belief import decide as decide
 from .belief import discount as discount
 from .belief import entropy as entropy
 from .belief import expected_utility as expected_utility
@@ -29,6 +30,7 @@ from .learn import CredalPartition as CredalPartition
 from .learn import MahalanobisClassifier as MahalanobisClassifier
 from .learn import MICERClassifier as MICERClassifier
 from .learn import MICERRegressor as MICERRegressor
+from .learn import credal_rand_index as credal_rand_index
 from .learn import decision_rates as decision_rates
 from .learn import error_scorer as error_scorer
 from .learn import imprecision_scorer as imprecision_scorer

@@ -9,6 +9,7 @@ from .micer import MICERClassifier as MICERClassifier
 from .micer import MICERRegressor as MICERRegressor
 from .partition import CredalPartition as CredalPartition
 from .pcc import PCC as PCC
+from .rand import credal_rand_index as credal_rand_index
 from .scoring import decision_rates as decision_rates
 from .scoring import error_scorer as error_scorer
 from .scoring import imprecision_scorer as imprecision_scorer

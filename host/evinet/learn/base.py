@@ -1,7 +1,7 @@
 """What the estimators share: the answers that follow from masses."""
 
 from collections.abc import Callable
-from typing import ClassVar, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -10,7 +10,7 @@ from sklearn.utils.multiclass import check_classification_targets
 
 from evinet.errors import EvinetError
 from evinet.learn.checks import CheckedEstimator
-from evinet.learn.partition import CredalPartition, check_focal_count, check_size
+from evinet.learn.partition import CredalPartition, check_focal_count, check_size, row_labels
 
 _BLOCK_NUMBERS = 2**19
 
@@ -45,7 +45,7 @@ class CredalEstimator(CheckedEstimator):
 
     def predict_partition(self, X: ArrayLike) -> CredalPartition:
         """The masses together with their focal sets, for beliefs, plausibilities, tables and plots."""
-        return self._partition(self.predict_mass(X))
+        return self._partition(self.predict_mass(X), row_labels(X))
 
     def predict_proba(self, X: ArrayLike) -> np.ndarray:
         """The probability of each class, pignistic unless the estimator says otherwise: (rows, classes)."""
@@ -63,8 +63,8 @@ class CredalEstimator(CheckedEstimator):
     def _best(self, X: np.ndarray) -> np.ndarray:
         return self._probabilities(X).argmax(axis=1)
 
-    def _partition(self, masses: np.ndarray) -> CredalPartition:
-        return CredalPartition(masses, self.focal_sets_, self._frame(), self._ends_in_ignorance)
+    def _partition(self, masses: np.ndarray, index: Any = None) -> CredalPartition:
+        return CredalPartition(masses, self.focal_sets_, self._frame(), self._ends_in_ignorance, index)
 
     def _by_blocks(self, compute: Callable[[np.ndarray], np.ndarray], X: np.ndarray) -> np.ndarray:
         return in_blocks(compute, X, self._numbers_per_row())

@@ -1,11 +1,22 @@
 """The credal classification rule, which gives every class and meta-class a centre."""
 
 import numpy as np
-from scipy.optimize import minimize
 
-from evinet.learn.base import CredalClassifier, with_ignorance
+from evinet.learn.base import CredalClassifier, in_blocks, with_ignorance
+from evinet.learn.centres import equidistant_points
 from evinet.learn.partition import normalise_logs, subsets
 from evinet.learn.spread import class_deviations, class_means
+
+
+def _centres(sets: np.ndarray, means: np.ndarray, deviations: np.ndarray) -> np.ndarray:
+    """The centre of each set of a (sets, classes) mask. Sets of the same size are solved together."""
+    centres, sizes = np.empty((len(sets), means.shape[1])), sets.sum(axis=1)
+    for size in np.unique(sizes):
+        members = sets[sizes == size].nonzero()[1].reshape(-1, size)
+        centres[sizes == size] = in_blocks(
+            lambda block: equidistant_points(means[block], deviations[block]), members, size * means.shape[1]
+        )
+    return centres
 
 
 class CCR(CredalClassifier):
@@ -62,9 +73,11 @@ class CCR(CredalClassifier):
         # More than features + 1 classes have, in general, no point equally far from them all.
         candidates = subsets(len(means), min(self.max_set_size or len(means), varying.sum() + 1))
         sets, centres = list(candidates[: len(means)]), list(means)
-        for members in candidates[len(means) :]:
+        meta_classes = candidates[len(means) :]
+        points = _centres(meta_classes, means[:, varying], deviations[:, varying])
+        for members, point in zip(meta_classes, points, strict=True):
             centre = means[0].copy()
-            centre[varying] = _equidistant_point(means[members][:, varying], deviations[members][:, varying])
+            centre[varying] = point
             distances = np.linalg.norm((centre - means) / deviations, axis=1)
             own = distances[members]
             if np.ptp(own) <= 1e-6 * (1 + own.max()) and (distances[~members] > own.max()).all():
@@ -86,33 +99,3 @@ class CCR(CredalClassifier):
             score = self.eta * len(own) ** self.alpha * own.max(axis=0) * scores[row]
             scores[row] = np.divide(score, nearest, out=np.full(len(X), np.inf), where=nearest > 0)
         return normalise_logs(-scores.T)
-
-
-def _equidistant_point(means: np.ndarray, deviations: np.ndarray) -> np.ndarray:
-    """Search for the point whose scaled distances to all `means` are equal and least."""
-    origin = means.mean(axis=0)
-    # Search in units in which the objective is round and about 1, whatever the units of the features.
-    unit = (deviations**-2.0).mean(axis=0) ** -0.5
-    offsets, weights = (means - origin) / unit, (unit / deviations) ** 2
-    reach = np.abs(offsets).max() or 1.0
-    offsets /= reach
-
-    def squares(point: np.ndarray) -> np.ndarray:
-        return (weights * (point - offsets) ** 2).sum(axis=1) / 2
-
-    def slopes(point: np.ndarray) -> np.ndarray:
-        return weights * (point - offsets)
-
-    result = minimize(
-        lambda point: (squares(point).mean(), slopes(point).mean(axis=0)),
-        np.zeros_like(origin),
-        jac=True,
-        method="SLSQP",
-        constraints={
-            "type": "eq",
-            "fun": lambda point: np.diff(squares(point)),
-            "jac": lambda point: np.diff(slopes(point), axis=0),
-        },
-        options={"ftol": 1e-13, "maxiter": 50},
-    )
-    return origin + result.x * reach * unit

@@ -13,8 +13,9 @@ from evinet.belief.checks import as_numbers
 from evinet.errors import EvinetError
 from evinet.learn.base import CredalClassifier, in_blocks, with_ignorance
 from evinet.learn.checks import CheckedEstimator
-from evinet.learn.partition import CredalPartition, check_size, subsets
-from evinet.learn.references import Pair, Source, observed_mic
+from evinet.learn.partition import CredalPartition, check_size, row_labels, subsets
+from evinet.learn.references import Pair, Source, dependence, similar_order
+from evinet.learn.spread import varying_columns
 
 
 class _EvidentialReasoning(CheckedEstimator):
@@ -30,37 +31,54 @@ class _EvidentialReasoning(CheckedEstimator):
         evidence: str = "likelihood",
         weights: ArrayLike | None = None,
         reliabilities: ArrayLike = 0.8,
+        order: str = "auto",
     ) -> None:
         self.rule = rule
         self.references = references
         self.evidence = evidence
         self.weights = weights
         self.reliabilities = reliabilities
+        self.order = order
 
     def _fit_sources(self, X: np.ndarray, states: np.ndarray) -> None:
         """Learn from rows and their (rows, states) memberships."""
         self._check_choice("rule", ("micer", "er", "mler", "maker"))
         self._check_choice("evidence", ("likelihood", "direct"))
+        self._check_choice("order", ("auto", "similar", "columns"))
         count = X.shape[1]
         self.reliabilities_ = self._numbers("reliabilities", count, self.reliabilities, 1)
+        if self.rule == "micer" and count > 1 and (self.reliabilities_ == 1).all():
+            raise EvinetError(
+                "MICER ignores dependence between fully reliable sources; give reliabilities below 1"
+            )
         self.sources_ = [
             Source.direct(references)
             if self.evidence == "direct"
             else Source.from_counts(references, column, states)
             for column, references in zip(X.T, self._reference_values(X, states), strict=True)
         ]
+        relevance = self._relevance(X, states)
         self.weights_ = (
-            self._relevance(X, states)
-            if self.weights is None
-            else self._numbers("weights", count, self.weights, 1)
+            relevance if self.weights is None else self._numbers("weights", count, self.weights, 1)
         )
-        neighbours = pairwise(X.T) if self.rule == "micer" else ()
-        self.dependence_ = np.array([observed_mic(*pair) for pair in neighbours] or np.zeros(count - 1))
+        self.order_ = self._fusion_order(X, relevance)
+        neighbours = list(pairwise(self.order_))
+        self.dependence_ = np.array(
+            [dependence(*X.T[[i, j]]) if self.rule == "micer" else 0.0 for i, j in neighbours]
+        )
         self._pairs = [
-            Pair.from_counts(tuple(self.sources_[j : j + 2]), X[:, j : j + 2], states)
-            for j in (range(0, count - 1, 2) if self.rule in ("mler", "maker") else ())
+            Pair.from_counts((self.sources_[i], self.sources_[j]), X[:, [i, j]], states)
+            for i, j in (neighbours[::2] if self.rule in ("mler", "maker") else ())
         ]
         self.focal_sets_ = with_ignorance(subsets(states.shape[1], 1))
+
+    def _fusion_order(self, X: np.ndarray, relevance: np.ndarray) -> np.ndarray:
+        direct = self.evidence == "direct"
+        # An expert's references give evidence even for a feature that never varied in training.
+        used = np.arange(X.shape[1]) if direct else varying_columns(X)
+        if self.order == "columns" or (self.order == "auto" and direct):
+            return used
+        return used[similar_order(X[:, used], relevance[used].round(12))]
 
     def _reference_values(self, X: np.ndarray, states: np.ndarray) -> list[np.ndarray]:
         direct = self.evidence == "direct"
@@ -93,25 +111,25 @@ class _EvidentialReasoning(CheckedEstimator):
         return np.maximum(gains / gains.max(), 1e-6) if gains.max() > 0 else np.ones(len(gains))
 
     def _masses(self, X: np.ndarray) -> np.ndarray:
-        beliefs = np.stack(
-            [source.read(column) for source, column in zip(self.sources_, X.T, strict=True)], 1
-        )
+        beliefs = np.stack([self.sources_[j].read(X[:, j]) for j in self.order_], axis=1)
+        X, own_weights = X[:, self.order_], self.weights_[self.order_]
         present = beliefs.sum(axis=2) > 0
-        weights, reliabilities = present * self.weights_, present * self.reliabilities_
+        weights, reliabilities = present * own_weights, present * self.reliabilities_[self.order_]
         for j, pair in zip(range(0, X.shape[1], 2), self._pairs, strict=False):
-            both = present[:, j] & present[:, j + 1] & self.weights_[j : j + 2].all()
+            both = present[:, j] & present[:, j + 1] & own_weights[j : j + 2].all()
             if both.any():
                 # The pair takes its first source's place, as one source.
                 beliefs[both, j] = self._fuse_pair(j, beliefs[both, j : j + 2], pair.read(X[both, j : j + 2]))
                 for terms in (weights, reliabilities):
                     terms[both, j], terms[both, j + 1] = terms[both, j : j + 2].max(axis=1), 0
         ignorance = ~beliefs.any(axis=2)
-        dependence = self._dependence(present)
-        p, rest = er_classes(beliefs, ignorance, weights, reliabilities, dependence, on_conflict="nan")
+        shared = self._dependence(present)
+        p, rest = er_classes(beliefs, ignorance, weights, reliabilities, shared, on_conflict="nan")
         return np.column_stack([np.nan_to_num(p), np.nan_to_num(rest, nan=1)])
 
     def _fuse_pair(self, j: int, beliefs: np.ndarray, joint: np.ndarray) -> np.ndarray:
-        w, r = self.weights_[j : j + 2].tolist(), self.reliabilities_[j : j + 2].tolist()
+        columns = self.order_[j : j + 2]
+        w, r = self.weights_[columns].tolist(), self.reliabilities_[columns].tolist()
         given = (beliefs[:, 0], beliefs[:, 1], joint)
         if self.rule == "mler":
             return np.nan_to_num(mler(*given, weights=w, reliabilities=r, on_conflict="nan"))
@@ -122,11 +140,11 @@ class _EvidentialReasoning(CheckedEstimator):
 
     def _dependence(self, present: np.ndarray) -> np.ndarray:
         """Each source's MIC with the one before it. Across missing sources, the weakest link counts."""
-        dependence = np.tile(self.dependence_, (len(present), 1))
-        for j in range(1, dependence.shape[1]):
+        shared = np.tile(self.dependence_, (len(present), 1))
+        for j in range(1, shared.shape[1]):
             gap = ~present[:, j]
-            dependence[gap, j] = np.minimum(dependence[gap, j], dependence[gap, j - 1])
-        return dependence
+            shared[gap, j] = np.minimum(shared[gap, j], shared[gap, j - 1])
+        return shared
 
     def _numbers_per_row(self) -> int:
         return len(self.focal_sets_) * self.n_features_in_
@@ -136,8 +154,8 @@ class MICERClassifier(_EvidentialReasoning, CredalClassifier):
     """Evidential reasoning that discounts the joint support of dependent features by their MIC.
 
     A value is shared between the two reference values that enclose it, and each reference value stands for
-    beliefs in the classes. Features are fused in column order and only neighbours are compared, so put
-    dependent features side by side. A missing value (NaN) is left out.
+    beliefs in the classes. The rule compares each feature only with the one before it, so similar features
+    are fused one after another. A missing value (NaN) is left out.
 
     Parameters
     ----------
@@ -153,13 +171,18 @@ class MICERClassifier(_EvidentialReasoning, CredalClassifier):
         Importance, from 0 to 1. By default, how well each feature alone separates the training rows.
     reliabilities : float or array (features,)
         From 0 to 1. Keep them below 1.
+    order : "similar", "columns" or "auto"
+        The order of fusion. "similar" starts with the feature that best separates the training rows, and goes
+        on each time to the one most like the last. "auto" is that, but "columns" for direct evidence.
 
     Attributes
     ----------
     sources_ : list of evinet.learn.references.Source
     weights_, reliabilities_ : array (features,)
-    dependence_ : array (features - 1,)
-        The MIC of each feature with the one before it; zeros for the other rules.
+    order_ : array (used features,)
+        The columns in the order of fusion. Constant ones are left out, unless the evidence is direct.
+    dependence_ : array (used features - 1,)
+        The MIC of each of those with the one before it, scaled to be 1 for a copy; zeros for the other rules.
 
     Examples
     --------
@@ -201,9 +224,15 @@ class MICERRegressor(RegressorMixin, _EvidentialReasoning):
         evidence: str = "likelihood",
         weights: ArrayLike | None = None,
         reliabilities: ArrayLike = 0.8,
+        order: str = "auto",
     ) -> None:
         super().__init__(
-            rule, references=references, evidence=evidence, weights=weights, reliabilities=reliabilities
+            rule,
+            references=references,
+            evidence=evidence,
+            weights=weights,
+            reliabilities=reliabilities,
+            order=order,
         )
         self.grades = grades
 
@@ -227,7 +256,9 @@ class MICERRegressor(RegressorMixin, _EvidentialReasoning):
 
     def predict_partition(self, X: ArrayLike) -> CredalPartition:
         """The masses together with their grades."""
-        return CredalPartition(self.predict_mass(X), self.focal_sets_, self.grades_, ignorance=True)
+        return CredalPartition(
+            self.predict_mass(X), self.focal_sets_, self.grades_, ignorance=True, index=row_labels(X)
+        )
 
     def predict(self, X: ArrayLike) -> np.ndarray:
         """The expected utility of each row."""

@@ -5,11 +5,12 @@ from __future__ import annotations
 from dataclasses import dataclass
 from itertools import combinations
 from math import comb
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from evinet.errors import EvinetError
+from evinet.belief import MassFunction
+from evinet.errors import EvinetError, import_extra
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -69,12 +70,15 @@ class CredalPartition:
     ignorance : bool
         Whether the last set stands for "no evidence". It holds every class, but is kept apart from
         a set that means "close to all of these classes".
+    index : pandas index or None
+        The labels of the rows, if they came in a data frame.
     """
 
     masses: np.ndarray
     focal_sets: np.ndarray
     classes: np.ndarray
     ignorance: bool = False
+    index: Any = None
 
     @property
     def names(self) -> list[str]:
@@ -115,8 +119,19 @@ class CredalPartition:
         np.add.at(dense.T, self.focal_sets @ (1 << np.arange(len(self.classes))), self.masses.T)
         return dense
 
-    def to_frame(self) -> pd.DataFrame:
-        """The masses as a data frame with a named column for each focal set."""
-        import pandas as pd
+    def mass_function(self, row: int) -> MassFunction:
+        """The masses of the row at this position, with their classes' names. Ignorance goes to the frame."""
+        masses: dict[frozenset[Any], float] = {}
+        for place in np.flatnonzero(self.masses[row]):
+            held = frozenset(self.classes[self.focal_sets[place]].tolist())
+            masses[held] = masses.get(held, 0.0) + self.masses[row, place]
+        return MassFunction(masses, self.classes)
 
-        return pd.DataFrame(self.masses, columns=self.names)
+    def to_frame(self) -> pd.DataFrame:
+        """The masses as a data frame with a named column for each focal set. It needs pandas."""
+        return import_extra("pandas").DataFrame(self.masses, index=self.index, columns=self.names)
+
+
+def row_labels(X: Any) -> Any:
+    """The index of a pandas data frame, and None for any other table."""
+    return X.index if hasattr(X, "iloc") else None

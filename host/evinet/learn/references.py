@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.stats import rankdata
 
 from evinet.belief import beliefs_from_counts, mic, reference_beliefs
 
@@ -50,12 +51,34 @@ class Pair:
         return _scaled(np.einsum("ia,ais->is", first, second @ self.beliefs))
 
 
-def observed_mic(x: np.ndarray, y: np.ndarray) -> float:
-    """MIC over the rows that have both values, or over a fixed sample of 5,000 of them."""
+def dependence(x: np.ndarray, y: np.ndarray) -> float:
+    """MIC, as a share of what the two columns score with themselves, so that a copy always gets 1.
+
+    MIC alone cannot reach 1 if most values are tied: a 90/10 binary column scores 0.47 with itself. It is
+    taken over the rows that have both values, or over a fixed sample of 5,000 of them.
+    """
     rows = np.flatnonzero(~np.isnan(x + y))
     if len(rows) > _MIC_ROWS:
         rows = np.random.default_rng(0).choice(rows, _MIC_ROWS, replace=False)
-    return mic(x[rows], y[rows]) if len(rows) > 1 else 0.0
+    x, y = x[rows], y[rows]
+    shared = mic(x, y) if len(rows) > 1 else 0.0
+    # The larger of the two, since a column with one rare value would otherwise seem to depend on any other.
+    return shared and min(shared / max(mic(x, x), mic(y, y)), 1.0)
+
+
+def similar_order(X: np.ndarray, merit: np.ndarray) -> np.ndarray:
+    """An order of the columns that starts with the one of most merit, and goes on each time to the one that
+    is most like the last, by rank correlation. It does not depend on the order that they came in."""
+    ranks = rankdata(X, axis=0, nan_policy="omit")
+    ranks = np.nan_to_num(ranks - np.nanmean(ranks, axis=0))
+    ranks /= np.maximum(np.linalg.norm(ranks, axis=0), 1e-300)
+    # Rounded, so that what is equal in theory is equal here, and merit settles it.
+    likeness = abs(ranks.T @ ranks).round(12)
+    left = np.argsort(-merit, kind="stable").tolist()
+    order = [left.pop(0)]
+    while left:
+        order.append(left.pop(int(likeness[order[-1], left].argmax())))
+    return np.array(order)
 
 
 def _matching(values: np.ndarray, rising: np.ndarray) -> np.ndarray:

@@ -3,6 +3,7 @@
 Pass a scorer as `scoring=` to scikit-learn. There larger is always better, so the three rates are negated.
 """
 
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,7 +14,7 @@ from sklearn.pipeline import Pipeline
 
 from evinet.errors import EvinetError
 from evinet.learn.base import CredalEstimator
-from evinet.learn.partition import CredalPartition
+from evinet.learn.partition import CredalPartition, row_labels
 
 
 class Rates(NamedTuple):
@@ -67,7 +68,7 @@ def _unwrap(estimator: Any, X: Any) -> tuple[CredalEstimator, Any]:
 def predict_partition(estimator: Any, X: ArrayLike) -> CredalPartition:
     """The masses of a learner, also of one at the end of a pipeline or inside a search."""
     learner, rows = _unwrap(estimator, X)
-    return learner.predict_partition(rows)
+    return replace(learner.predict_partition(rows), index=row_labels(X))
 
 
 def decision_rates(estimator: Any, X: ArrayLike, y: ArrayLike) -> Rates:

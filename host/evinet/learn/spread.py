@@ -6,6 +6,12 @@
 import numpy as np
 
 
+def varying_columns(X: np.ndarray) -> np.ndarray:
+    """The indices of the columns that are not constant. If all are, the first stands in for them."""
+    varying = np.flatnonzero(np.nanmax(X, axis=0) > np.nanmin(X, axis=0))
+    return varying if len(varying) else np.array([0])
+
+
 def class_means(X: np.ndarray, y: np.ndarray) -> np.ndarray:
     """Each class's mean of its observed values, or the overall mean if it has none: (classes, features)."""
     overall = np.nanmean(X, axis=0)

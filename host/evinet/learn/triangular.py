@@ -9,7 +9,7 @@ from evinet.belief import RULES, combine, discount, singletons
 from evinet.errors import EvinetError
 from evinet.learn.base import CredalClassifier
 from evinet.learn.partition import MAX_FOCAL_SETS, check_size, subsets
-from evinet.learn.spread import class_means
+from evinet.learn.spread import class_means, varying_columns
 
 _MAX_CLASSES = MAX_FOCAL_SETS.bit_length() - 1
 
@@ -30,8 +30,12 @@ def membership_masses(u: np.ndarray, kind: str) -> np.ndarray:
     if kind == "single":
         masses[..., bits] = u
     elif kind == "nested":
-        order = np.argsort(-u, axis=-1, kind="stable")
-        np.put_along_axis(masses, bits[order].cumsum(axis=-1), np.take_along_axis(u, order, axis=-1), axis=-1)
+        # Each class gives its membership to the set of the classes that are at least as good. So classes
+        # that tie share one set, and none of them is put first.
+        at_least = u[..., None, :] >= u[..., None]
+        np.put_along_axis(
+            masses, at_least @ bits, u * (u[..., None, :] == u[..., None]).sum(axis=-1), axis=-1
+        )
     else:
         masses[..., 0] = 1
         for t, bit in enumerate(bits):
@@ -48,14 +52,14 @@ class CorrelationBeliefClassifier(CredalClassifier):
     For each class and feature, the training minimum, mean and maximum make a triangular fuzzy number.
     The paper does not say how memberships become masses, so `masses` is a reconstruction. A missing value
     (NaN) is ignorance. The focal sets are all sets of classes, so there may be at most 14 classes; the
-    last two are the empty set, which takes total conflict, and ignorance.
+    last two are the empty set, which takes total conflict, and ignorance. Constant features are left out.
 
     Parameters
     ----------
-    rule : one of `evinet.RULES`
+    rule : one of `evinet.RULES` but "bold"
     masses : "nested", "single" or "allmin"
-        "nested" gives the j-th largest membership to the set of the top j classes, "single" gives each class
-        its own, and "allmin" gives every set the least of its classes'.
+        "nested" gives the j-th largest membership to the set of the top j classes and any that tie with
+        them. "single" gives each class its own, and "allmin" gives every set the least of its classes'.
     reliability : float
         Discount every source by this. The cautious rule needs less than 1.
     rule_options : dict or None
@@ -95,6 +99,8 @@ class CorrelationBeliefClassifier(CredalClassifier):
         self._check_number("reliability", "(0, 1]")
         if self.rule == "cautious" and self.reliability == 1:
             raise EvinetError("the cautious rule needs mass on the frame; give a reliability below 1")
+        if self.rule == "bold":
+            raise EvinetError("the bold rule needs mass on the empty set, and no feature gives any")
         if not isinstance(self.rule_options, Mapping | None):
             raise EvinetError(f"rule_options must be a dict, not {self.rule_options!r}")
         n = len(self.classes_)
@@ -109,17 +115,31 @@ class CorrelationBeliefClassifier(CredalClassifier):
             own = np.array([pick.reduce(X[y == t]) for t in range(n)])
             ends[:] = np.where(np.isnan(own), pick.reduce(own), own)
         self.triangles_ = np.stack([low.T, np.clip(class_means(X, y), low, high).T, high.T])
+        self._columns = varying_columns(X)
+        self._options = self._options_for_columns(X.shape[1])
         self.focal_sets_ = np.insert(subsets(n), -1, False, axis=0)
+
+    def _options_for_columns(self, n_features: int) -> dict[str, Any]:
+        """The rule's options, without the entries of the features that are left out."""
+        options = dict(self.rule_options or {})
+        for name, count, kept in (
+            ("weights", n_features, self._columns),
+            ("reliabilities", n_features, self._columns),
+            ("dependence", n_features - 1, self._columns[1:] - 1),
+        ):
+            if options.get(name) is not None:
+                options[name] = self._numbers(name, count, options[name], 1)[kept]
+        return options
 
     def _numbers_per_row(self) -> int:
         return len(self.focal_sets_) * self.n_features_in_
 
     def _masses(self, X: np.ndarray) -> np.ndarray:
-        sources = membership_masses(memberships(X, self.triangles_), self.masses)
+        sources = membership_masses(memberships(X, self.triangles_)[:, self._columns], self.masses)
         vacuous = (sources[..., -1] == 1).all(axis=1)
         if self.reliability < 1:
             sources = discount(sources, self.reliability)
-        fused = combine(sources, self.rule, on_conflict="nan", **(self.rule_options or {}))
+        fused = combine(sources, self.rule, on_conflict="nan", **self._options)
         fused[np.isnan(fused[:, -1])] = np.arange(fused.shape[1]) == 0
         # Some rules turn ignorance into equal masses on the classes, from which the first would be chosen.
         fused[vacuous] = sources[vacuous, 0]

@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from evinet.charts import Grid, Section, write_page
 from evinet.charts.credal import partition_figure
@@ -19,6 +18,18 @@ _KEY = (
     "A unit in 1|2 lies between clusters 1 and 2, and an outlier is like none of them. "
     "Clusters say which units are alike, not which are healthy."
 )
+
+
+def _medians(values: np.ndarray, groups: np.ndarray) -> np.ndarray:
+    """The median of each column's measured values, for groups that are numbered from 0: (groups, columns)."""
+    sizes = np.bincount(groups)
+    starts, medians = sizes.cumsum() - sizes, []
+    for column in values.T:
+        # NaN sorts last within its group, so a group with no value gets NaN.
+        ordered = column[np.lexsort((column, groups))]
+        measured = np.maximum(np.bincount(groups[~np.isnan(column)], minlength=len(sizes)), 1)
+        medians.append((ordered[starts + (measured - 1) // 2] + ordered[starts + measured // 2]) / 2)
+    return np.column_stack(medians)
 
 
 @dataclass(frozen=True)
@@ -39,8 +50,9 @@ class Units:
         if not (by_asset and table.assets and len(set(table.assets) - {""}) > 1):
             return cls("row", table.lines.tolist(), values, table.features)
         assets = [asset or f"line {line}" for asset, line in zip(table.assets, table.lines, strict=True)]
-        medians = pd.DataFrame(values).groupby(np.array(assets, dtype=object), sort=False).median()
-        return cls("asset", medians.index.tolist(), medians.to_numpy(), table.features)
+        number_of = {asset: number for number, asset in enumerate(dict.fromkeys(assets))}
+        medians = _medians(values, np.array([number_of[asset] for asset in assets]))
+        return cls("asset", list(number_of), medians, table.features)
 
     @property
     def measured(self) -> np.ndarray:
@@ -86,8 +98,8 @@ class ClusterReport:
         """Each set that some unit is in, with its size and its median readings."""
         partition = self.grouping.partition
         winner, names = partition.masses.argmax(axis=1), [*partition.names[:-1], "outlier"]
-        by_set = pd.DataFrame(self.units.values[self.units.measured]).groupby(winner)
-        medians = zip(np.unique(winner), by_set.size(), by_set.median().to_numpy(), strict=True)
+        chosen, groups, sizes = np.unique(winner, return_inverse=True, return_counts=True)
+        medians = zip(chosen, sizes, _medians(self.units.values[self.units.measured], groups), strict=True)
         rows = [[names[number], f"{size:,}", *map(_number, values)] for number, size, values in medians]
         return Grid(["Cluster", "Units", *(f"Median {display_name(f)}" for f in self.units.features)], rows)
 

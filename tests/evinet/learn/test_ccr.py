@@ -28,3 +28,9 @@ def test_units_do_not_matter():
 def test_a_row_on_a_class_centre_gives_its_meta_classes_nothing():
     model = CCR().fit([[0], [2], [4], [6]], list("aabb"))
     assert model.predict_partition([[1]]).to_frame()["a|b"][0] == 0
+
+
+def test_no_equidistant_point_is_nearer_than_the_centre():
+    # On a line, two classes of deviations 1 and 3 are equally far from two points: -2 and 1.
+    model = CCR().fit([[-1], [0], [1], [1], [4], [7]], list("aaabbb"))
+    np.testing.assert_allclose(model.centers_[2], [1])

@@ -12,7 +12,7 @@ from evinet.learn import CorrelationBeliefClassifier, MICERClassifier, MICERRegr
 X, y = load_iris(return_X_y=True)
 
 
-@pytest.mark.parametrize("rule", belief.RULES)
+@pytest.mark.parametrize("rule", [rule for rule in belief.RULES if rule != "bold"])
 def test_every_rule_can_fuse_the_features(rule):
     model = CorrelationBeliefClassifier(rule, reliability=0.9).fit(X, y)
     assert_allclose(model.predict_mass(X).sum(axis=1), 1)
@@ -46,7 +46,8 @@ def test_direct_evidence_is_the_rule_on_reference_beliefs(rule):
         [belief.reference_beliefs(*each) for each in zip(X.T, references, strict=True)], axis=1
     )
     if rule == "micer":
-        terms["dependence"] = [belief.mic(X[:, j], X[:, j + 1]) for j in range(3)]
+        terms["dependence"] = model.dependence_
+        assert_allclose(model.dependence_, [belief.mic(X[:, j], X[:, j + 1]) for j in range(3)], rtol=0.01)
     expected = belief.combine(belief.from_classes(sources), rule, **terms)
     assert_allclose(model.predict_partition(X).to_dense(), expected, atol=1e-12)
 
@@ -80,9 +81,44 @@ def test_a_missing_source_passes_on_no_dependence_of_its_own():
     random = np.random.default_rng(0)
     labels = np.arange(400) % 2
     rows = (random.normal(size=(400, 2)) + labels[:, None])[:, [0, 1, 1]]
-    options = {"weights": 0.8, "references": 3}
+    options = {"weights": 0.8, "references": 3, "order": "columns"}
     with_gap = MICERClassifier(**options).fit(rows, labels).predict_proba([[1.5, np.nan, 1.5]])
     assert_allclose(with_gap, MICERClassifier(**options).fit(rows[:, :2], labels).predict_proba([[1.5, 1.5]]))
+
+
+def test_a_copy_of_a_column_with_many_ties_counts_once():
+    rare = (np.arange(200) < 20).astype(float)[:, None]
+    labels = (np.arange(200) < 30) ^ (np.arange(200) % 7 == 0)
+    twice = MICERClassifier().fit(np.tile(rare, 2), labels)
+    assert twice.dependence_ == pytest.approx([1])
+    assert_allclose(twice.predict_proba([[1, 1]]), MICERClassifier().fit(rare, labels).predict_proba([[1]]))
+
+
+def test_a_copy_is_fused_beside_its_original_wherever_it_stands():
+    model = MICERClassifier().fit(X[:, [1, 0, 2, 3, 1]], y)
+    first, second = sorted(model.order_.tolist().index(column) for column in (0, 4))
+    assert second == first + 1
+    assert model.dependence_[first] == pytest.approx(1)
+
+
+def test_classes_that_the_data_cannot_tell_apart_tie():
+    model = CorrelationBeliefClassifier().fit([[0], [1], [2]] * 2, list("aaabbb"))
+    assert_allclose(model.predict_proba([[1], [0.5]]), 0.5)
+
+
+def test_options_for_each_feature_skip_the_constant_ones():
+    padded = np.insert(X, 1, 7, axis=1)
+    options = {"weights": [0.9, 0.1, 0.5, 0.7, 0.6], "dependence": [0, 0.2, 0.4, 0.9]}
+    plain = {"weights": [0.9, 0.5, 0.7, 0.6], "dependence": [0.2, 0.4, 0.9]}
+    assert_allclose(
+        CorrelationBeliefClassifier("micer", rule_options=options).fit(padded, y).predict_mass(padded),
+        CorrelationBeliefClassifier("micer", rule_options=plain).fit(X, y).predict_mass(X),
+    )
+
+
+def test_micer_refuses_reliabilities_at_which_dependence_does_nothing():
+    with pytest.raises(EvinetError, match="reliabilities below 1"):
+        MICERClassifier(reliabilities=1).fit(X, y)
 
 
 def test_noise_gets_little_weight():

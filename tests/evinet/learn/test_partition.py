@@ -1,8 +1,13 @@
 """Reading a credal partition, and scoring its decisions."""
 
+import sys
+
 import numpy as np
 import pytest
+from sklearn.datasets import load_iris
 from sklearn.dummy import DummyClassifier
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 
 from evinet import belief, learn
 from evinet.errors import EvinetError
@@ -55,3 +60,21 @@ def test_scorers_negate_the_rates():
 def test_a_model_without_masses_is_refused():
     with pytest.raises(EvinetError, match="DummyClassifier gives no masses"):
         learn.decision_rates(DummyClassifier().fit([[0]], [0]), [[0]], [0])
+
+
+def test_a_frame_keeps_its_index_also_through_a_pipeline():
+    X, y = load_iris(return_X_y=True, as_frame=True)
+    rows = X.iloc[[70, 3]].rename(index={70: "T1", 3: "T2"})
+    partitions = [
+        learn.CCR().fit(X, y).predict_partition(rows),
+        learn.MICERRegressor().fit(X, y).predict_partition(rows),
+        learn.predict_partition(make_pipeline(StandardScaler(), learn.CCR()).fit(X, y), rows),
+    ]
+    assert [partition.to_frame().index.tolist() for partition in partitions] == [["T1", "T2"]] * 3
+
+
+def test_without_pandas_a_frame_names_the_extra(monkeypatch):
+    partition = learn.CCR().fit([[0], [1], [4], [5]], list("aabb")).predict_partition([[2]])
+    monkeypatch.setitem(sys.modules, "pandas", None)
+    with pytest.raises(EvinetError, match=r"\[pandas\]"):
+        partition.to_frame()

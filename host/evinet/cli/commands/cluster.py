@@ -7,6 +7,7 @@ import typer
 from evinet.cli.output import Format, FormatOption, print_json_lines, print_table, remark
 from evinet.cli.reading import ColumnOption, DecimalOption, SheetOption, read_and_tell
 from evinet.cli.scaling import LogOption, usable_values
+from evinet.cli.targets import PAGE, check_targets
 from evinet.errors import EvinetError
 
 app = typer.Typer()
@@ -48,6 +49,7 @@ def cluster(
         raise EvinetError("--view is for --method btcmv")
     if plot and plot.suffix.lower() not in (".html", ".htm"):
         raise EvinetError(f"--plot writes a web page, so its name must end in .html; got {plot}")
+    check_targets((plot, PAGE), inputs=[file])
     table = read_and_tell(file, features=None, column=column, sheet=sheet, decimal=decimal)
 
     from evinet.learn.grouping import group_units
