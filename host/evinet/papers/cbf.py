@@ -1,13 +1,14 @@
-"""The correlation belief function's six worked examples, and its Iris and Wine experiments."""
+"""The correlation belief function's six worked examples, and its experiments in classification."""
 
 from collections.abc import Iterator
 
 import numpy as np
+from sklearn.metrics import precision_recall_fscore_support
 from sklearn.model_selection import StratifiedShuffleSplit, cross_val_score
 
 from evinet.belief import MassFunction, combine, correlation_belief
 from evinet.learn import CorrelationBeliefClassifier
-from evinet.papers.figures import Figure, Section, accuracy, load, percent
+from evinet.papers.figures import Figure, Section, accuracy, held_out, installed, load, percent
 
 TITLE = "The correlation belief function (Tang et al. 2023)"
 
@@ -71,9 +72,59 @@ def _other_examples() -> Iterator[Section]:
     )
 
 
-def _split_scores(training_share: float, splits: int) -> np.ndarray:
+def _split_scores(training_share: float, splits: int, rule: str = "cbf") -> np.ndarray:
     plan = StratifiedShuffleSplit(splits, train_size=training_share, random_state=0)
-    return cross_val_score(CorrelationBeliefClassifier(), *load("Iris"), cv=plan)
+    return cross_val_score(CorrelationBeliefClassifier(rule), *load("Iris"), cv=plan)
+
+
+def _precision_and_recall(name: str, repeats: int) -> Section:
+    model = CorrelationBeliefClassifier()
+    folds = [(labels, model.predict(rows)) for rows, labels in held_out(model, *load(name), repeats)]
+    truth, predicted = np.concatenate(folds, axis=1)
+    figures = []
+    for average in (None, "macro", "weighted"):
+        scores = precision_recall_fscore_support(truth, predicted, average=average)[:3]
+        for measure, score in zip(("precision", "recall", "F1"), scores, strict=True):
+            if average is None:
+                figures += [percent(f"{measure}, class {t}", each) for t, each in enumerate(score, 1)]
+            else:
+                published = "93.33" if name == "Iris" and measure != "F1" else None
+                figures.append(percent(f"{measure}, {average} average", score, published))
+    note = "Ours are cross-validated. We lack the paper's table, and its text quotes one split of Iris."
+    return Section(f"{name}: precision, recall and F1", figures, note)
+
+
+def _training_shares(repeats: int) -> Section:
+    return Section(
+        "Iris by the share of rows trained on",
+        [
+            percent(f"{rule}, trained on {share:.0%}", _split_scores(share, 2 * repeats, rule).mean())
+            for rule in ("cbf", "wang")
+            for share in np.arange(1, 10) / 10
+        ],
+        f"Means over {2 * repeats} splits. The paper plots a rise that levels off above 80%, with its rule "
+        "mostly ahead of Wang's.",
+    )
+
+
+def _rules_compared(repeats: int) -> Section:
+    names, advice = installed("Iris", "Wine", "Penguins")
+    figures = []
+    for name in names:
+        X, y = load(name)
+        # The paper uses two of the penguins' measures, and does not say which. We take the two of the bill.
+        rows = X[:, :2] if name == "Penguins" else X
+        for rule in ("cbf", "dempster", "yager", "murphy", "deng", "wang", "jing_tang"):
+            figures.append(
+                percent(f"{name}, {rule}", accuracy(CorrelationBeliefClassifier(rule), rows, y, repeats))
+            )
+    return Section(
+        "The rules compared",
+        figures,
+        "The paper plots one split, on which its rule leads. Cross-validated, it has no steady lead over the "
+        "other rules that soften conflict. Total conflict counts as an error. We could not find the "
+        f"equations of Abellan's rule, nor a package that holds the Seeds data.{advice}",
+    )
 
 
 def sections(repeats: int) -> Iterator[Section]:
@@ -100,14 +151,6 @@ def sections(repeats: int) -> Iterator[Section]:
         ],
         "The paper does not say how memberships become masses. Its figure lies between our three readings.",
     )
-    yield Section(
-        "The rules compared",
-        [
-            percent(f"{name}, {rule}", accuracy(CorrelationBeliefClassifier(rule), *load(name), repeats))
-            for name in ("Iris", "Wine")
-            for rule in ("cbf", "dempster", "yager", "murphy", "deng", "wang", "jing_tang")
-        ],
-        "The paper plots one split, on which its rule leads. Cross-validated, it has no steady lead over the "
-        "other rules that soften conflict. Total conflict counts as an error. "
-        "We could not recover Abellan's rule.",
-    )
+    yield from (_precision_and_recall(name, repeats) for name in ("Iris", "Wine"))
+    yield _training_shares(repeats)
+    yield _rules_compared(repeats)
