@@ -8,23 +8,27 @@ that names its gas and that the plain log does not give by then.
 """
 
 import argparse
+import re
 import time
 from pathlib import Path
 
 import numpy as np
 
-from evinet.alarms import AssetWatch, Rules, verdicts
-from evinet.alarms.history import intervals, replay
+from evinet.alarms import AssetWatch, Observation, verdicts
+from evinet.alarms.replay import intervals, replay
 from evinet.alarms.rules import DAY
+from evinet.assets import Asset
+from evinet.channels import channel
 from evinet.cli.output import print_table
 from evinet.diagnosis import diagnose
-from evinet.gas import display_name
+from evinet.gas import GASES
 from evinet.model import load_model
 from evinet.tables import read_table
-from tests.support.monitors import HOUR, quiet_log, with_burst, with_rise
+from tests.support.monitors import HEALTHY, HOUR, quiet_log, with_burst, with_rise
 
 BURSTS = {"h2": (15, 25, 50, 100, 500), "c2h2": (1, 2, 3, 5, 20)}
 RISES = {"h2": (0.2, 0.5, 1, 5), "ch4": (0.1, 0.5, 2), "c2h4": (0.1, 0.5, 2), "c2h2": (0.01, 0.05, 0.2)}
+ASSET = Asset("")
 HORIZON = 300 * DAY
 QUIET = {
     "3% noise": {},
@@ -37,15 +41,21 @@ QUIET = {
 }
 
 
+def observations(times, values, found, spacings, channels=GASES):
+    columns = times.tolist(), values.tolist(), found, spacings.tolist()
+    for when, row, verdict, interval in zip(*columns, strict=True):
+        yield Observation("monitor", "node", when, dict(zip(channels, row, strict=True)), verdict, interval)
+
+
 class Trials:
     """The plain log's state at each place, so that a trial need only run on from there."""
 
     def __init__(self, model, times, values, count):
-        self.model, self.rules, self.times, self.values = model, Rules.for_model(model), times, values
+        self.model, self.times, self.values = model, times, values
         self.intervals = intervals(times)
         last = np.searchsorted(times, times[-1] - HORIZON)
         self.places = np.sort(np.random.default_rng(0).choice(np.arange(1, last), count, replace=False))
-        watch, self.states, self.plain = AssetWatch("", self.rules), [], []
+        watch, self.states, self.plain = AssetWatch(ASSET, model), [], []
         for start, stop in zip([0, *self.places], [*self.places, len(times)], strict=True):
             self.plain += self.feed(watch, values, start, stop)
             self.states.append(watch.to_bytes())
@@ -54,13 +64,12 @@ class Trials:
         for first in range(start, stop, 100):
             rows = slice(first, min(first + 100, stop))
             found = verdicts(diagnose(self.model, values[rows]))
-            columns = self.times[rows], values[rows], found, self.intervals[rows]
-            for reading in zip(*(column.tolist() for column in columns), strict=True):
-                yield from watch.observe("monitor", *reading)
+            for each in observations(self.times[rows], values[rows], found, self.intervals[rows]):
+                yield from watch.observe(each)
 
     def news(self, trial, values, stop):
         """The raisings and escalations of one trial that the plain log does not give."""
-        watch = AssetWatch.from_bytes(self.states[trial], self.rules)
+        watch = AssetWatch.from_bytes(self.states[trial], ASSET, self.model)
         for event in self.feed(watch, values, self.places[trial], stop):
             if event.alarm.subject == "asset" and event.change != "cleared":
                 yield event
@@ -74,13 +83,13 @@ class Trials:
         return np.nan
 
     def rise(self, trial, gas, per_day):
-        at, label = self.places[trial], display_name(gas) + " "
+        at, label = self.places[trial], re.compile(rf"\b{channel(gas).label} ")
         start = self.times[at]
-        own = [e.time for e in self.plain if e.reason.startswith(label) and e.time >= start]
+        own = [e.time for e in self.plain if label.search(e.reason) and e.time >= start]
         values = with_rise(self.times, self.values, at, gas, per_day)
         seen = 0
         for event in self.news(trial, values, np.searchsorted(self.times, start + HORIZON)):
-            seen += event.reason.startswith(label)
+            seen += bool(label.search(event.reason))
             if seen > np.searchsorted(own, event.time, side="right"):
                 return (event.time - start) / DAY
         return np.nan
@@ -93,13 +102,16 @@ def summary(delays):
 
 
 def cost(model):
-    times, values = quiet_log(20_000, HOUR)
-    columns = times.tolist(), values.tolist(), verdicts(diagnose(model, values)).tolist()
-    watch, start = AssetWatch("", Rules.for_model(model)), time.process_time()
-    for when, row, verdict in zip(*columns, strict=True):
-        watch.observe("monitor", when, row, verdict, HOUR)
-    spent = (time.process_time() - start) / len(times)
-    print(f"\nA quiet reading takes {spent * 1e6:.1f} us of CPU; the state is {len(watch.to_bytes())} bytes.")
+    nine = (*GASES, "co", "co2", "o2", "n2")
+    for count in (5, 9):
+        times, values = quiet_log(20_000, HOUR, levels=(*HEALTHY, 300, 2500, 20_000, 60_000)[:count])
+        found = verdicts(diagnose(model, values[:, :5]))
+        readings = list(observations(times, values, found, np.full(len(times), HOUR), nine[:count]))
+        watch, start = AssetWatch(ASSET, model), time.process_time()
+        for reading in readings:
+            watch.observe(reading)
+        spent, size = (time.process_time() - start) / len(times), len(watch.to_bytes())
+        print(f"A quiet reading of {count} channels takes {spent * 1e6:.1f} us; the state is {size} bytes.")
 
 
 def steady_cases(model, path):

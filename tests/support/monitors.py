@@ -2,12 +2,15 @@
 
 import numpy as np
 
+from evinet.alarms import Observation, Verdict
 from evinet.alarms.rules import DAY
-from evinet.gas import CLASSES, GASES
+from evinet.assets import CONDITIONS
+from evinet.gas import GASES
 
 HOUR = 3600.0
 START = 1.6e9
 HEALTHY = (20.0, 12.0, 8.0, 10.0, 0.2)
+ARCING = (600, 150, 30, 300, 450)
 
 
 def quiet_log(
@@ -43,16 +46,25 @@ def with_rise(times, values, at, gas, per_day, days=np.inf):
     return _added(values, gas, per_day * ((times - times[at]) / DAY).clip(0, days))
 
 
-NORMAL = (CLASSES.index("Normal"), 0.01, 0b11111, False, False)
+NORMAL = Verdict(CONDITIONS.index("normal"))
 
 
-def feed(watch, times, values, verdict=NORMAL, node="a", interval=4 * HOUR, **options):
+def feed(watch, times, values, verdict=NORMAL, node="a", interval=4 * HOUR, channels=GASES, **options):
     """Give a watch readings that all have the same verdict, and return the events."""
     return [
         event
         for time, row in zip(np.asarray(times).tolist(), np.asarray(values, float).tolist(), strict=True)
-        for event in watch.observe(node, time, row, verdict, interval, **options)
+        for event in watch.observe(
+            Observation(
+                node, "node", time, dict(zip(channels, row, strict=True)), verdict, interval, **options
+            )
+        )
     ]
+
+
+def calls(events):
+    """What the operator is told: (kind, change), less the amendments."""
+    return [(event.alarm.kind, event.change) for event in events if event.change != "amended"]
 
 
 def raised(events, subject="asset"):

@@ -13,11 +13,12 @@ from evinet.channels import CHANNELS, Channel, channel
 _CONFIRMING = 3  # blind readings that raise the alarm, and sound ones that end it
 _ALL_FROZEN, _ONE_FROZEN, _COARSE_FROZEN = 12, 24, 96  # repeats
 _COARSE_STEADY = 25.0  # under this many ppm, a sound monitor that shows whole numbers may never change
-_LONGEST_PAUSE = 24  # readings for which a slower channel may be left out by habit
+# A channel that is measured less often than the others shows that in its first few values.
+_LONGEST_PAUSE, _LEARNING = 24, 10
 _DEGASSING = 3 * DAY
 _ANY_CHANNEL = Channel("", "", "", low=-sys.float_info.max, high=sys.float_info.max)
 _GASES = frozenset(name for name, known in CHANNELS.items() if known.is_gas)
-_REASONS = {
+CAUSES = {
     "failed": "The measurement of {} failed on {}.",
     "zeroed": "{} fell from a clear level to exactly zero on {}, with no sign of degassing.",
     "saturated": "{} went beyond the sensor's range on {}, and may be far higher than is shown.",
@@ -54,13 +55,22 @@ class ChannelState:
     most_repeats: int = 0  # that it has come back from
     missed: int = 0
     most_missed: int = 0
-    cause: str = ""  # why it is blind, or was until a few readings ago: a key of _REASONS
+    cause: str = ""  # why it is blind, or was until a few readings ago: a key of CAUSES
     blind: bool = False  # in the latest reading
     doubt: int = 0  # rises with blind readings and falls with sound ones, from 0 to _CONFIRMING
 
-    def repeats_beyond_habit(self, least: int) -> bool:
-        """A coarse or slowly refreshed sensor repeats itself, and is frozen only well beyond its habit."""
-        return self.repeats >= max(least, 4 * self.most_repeats)
+    def take(self, value: float, time: float) -> None:
+        if self.missed <= _LONGEST_PAUSE and self.changes < _LEARNING:
+            self.most_missed = max(self.most_missed, self.missed)
+        self.missed = 0
+        if value == self.last:
+            self.repeats += 1
+            return
+        if self.repeats > self.most_repeats and self.cause != "saturated":
+            # One long freeze is not yet a habit.
+            self.most_repeats = min(self.repeats, 2 * max(_ALL_FROZEN, 4 * self.most_repeats))
+        self.last, self.changed, self.repeats = value, time, 0
+        self.changes += 1
 
 
 @dataclass(slots=True)
@@ -94,35 +104,27 @@ class Blindness:
         self, values: dict[str, float], saturated: tuple[str, ...], time: float, sensors: dict[str, Sensor]
     ) -> bool:
         """Take a reading's measurements, and delete the false ones. Return whether any are in doubt."""
-        causes = dict.fromkeys(saturated, "saturated")
-        doubtful, repeating, known = bool(causes), False, 0
+        causes = dict.fromkeys(saturated, "saturated") if saturated else {}
+        doubtful, repeating, missing = False, False, 0
         for name, state in self.channels.items():
             value = values.get(name)
+            if value and value != state.last and not (state.repeats or state.missed or state.cause):
+                state.last, state.changed = value, time  # nearly every reading
+                state.changes += 1
+                continue
             doubtful = doubtful or state.cause != ""
             if value is None:
+                missing += 1
                 state.missed += 1
-                if state.missed > 2 * state.most_missed:
+                is_new = not (state.changes or state.repeats)
+                if state.missed > (_LONGEST_PAUSE if is_new else 2 * state.most_missed):
                     causes[name] = "failed"
-                continue
-            known += 1
-            if state.missed:
-                if state.missed <= _LONGEST_PAUSE:
-                    state.most_missed = max(state.most_missed, state.missed)
-                state.missed = 0
-            if value == state.last:
-                state.repeats += 1
-                repeating = repeating or state.repeats >= _ALL_FROZEN
-            elif value == 0 and self._is_false_zero(name, values, sensors):
+            elif value == 0 != state.last and self._is_false_zero(name, values, sensors):
                 causes[name] = "zeroed"
             else:
-                if state.repeats > state.most_repeats and state.cause not in ("frozen", "saturated"):
-                    state.most_repeats = state.repeats
-                elif state.cause == "frozen" and state.repeats:
-                    # If it freezes again and again, that is its habit.
-                    state.most_repeats = min(state.repeats, 2 * max(_ALL_FROZEN, 4 * state.most_repeats))
-                state.last, state.changed, state.repeats = value, time, 0
-                state.changes += 1
-        if known < len(values):
+                state.take(value, time)
+                repeating = repeating or state.repeats >= _ALL_FROZEN
+        if len(self.channels) - missing < len(values):
             for name, value in values.items():
                 self.channels.setdefault(name, ChannelState(value, time))
         self.all_frozen = False
@@ -145,28 +147,28 @@ class Blindness:
 
     def _fell_alone(self, name: str, values: dict[str, float], sensors: dict[str, Sensor]) -> bool:
         """Whether a gas that now reads zero was clearly there, while most others have not fallen."""
-
-        def clear_level(gas: str) -> float:
-            last, sensor, accuracy = self.channels[gas].last, sensors.get(gas), channel(gas).accuracy
-            if sensor is None:
-                return last if last > 2 * accuracy else 0
-            clear = min(last, sensor.level) > accuracy and sensor.level > 4 * sensor.noise(sensor.level)
-            return sensor.level if clear else 0
-
-        if name not in _GASES or not clear_level(name):
-            return False
-        others = [gas for gas in sensors if values.get(gas) and gas in self.channels and clear_level(gas)]
-        fallen = sum(values[gas] < clear_level(gas) / 2 for gas in others)
-        return not fallen or 2 * fallen < len(others)
+        clear = {
+            gas: sensor.level
+            for gas, sensor in sensors.items()
+            if sensor.level > max(channel(gas).accuracy, 4 * sensor.noise(sensor.level))
+        }
+        last, accuracy = self.channels[name].last, channel(name).accuracy
+        was_clear = name in clear and last > accuracy if name in sensors else last > 2 * accuracy
+        fell = [values[gas] < level / 2 for gas, level in clear.items() if values.get(gas)]
+        return name in _GASES and was_clear and (not any(fell) or 2 * sum(fell) < len(fell))
 
     def _frozen(
         self, values: dict[str, float], sensors: dict[str, Sensor], skip: dict[str, str]
     ) -> list[str]:
-        """A gas that rests near its detection limit is healthy, and so is a steady load."""
+        """A coarse or slowly refreshed sensor repeats itself, and is frozen only well beyond its habit.
+
+        A gas that rests near its detection limit is healthy, and so is a steady load.
+        """
         main = {name: self.channels[name] for name in values if name in _GASES or name in sensors}
         main = {name: state for name, state in main.items() if name not in skip}
         clear = {name for name, value in values.items() if abs(value) > channel(name).accuracy}
-        if all(state.repeats_beyond_habit(_ALL_FROZEN) for state in main.values()) and (
+        habit = min((state.most_repeats for state in main.values()), default=0)
+        if all(state.repeats >= max(_ALL_FROZEN, 4 * habit) for state in main.values()) and (
             clear & main.keys() or sum(state.last != 0 for state in main.values()) >= 3
         ):
             self.all_frozen = True
@@ -184,13 +186,15 @@ class Blindness:
         return [
             name
             for name, state in self.channels.items()
-            if name in values and state.repeats_beyond_habit(_ONE_FROZEN) and is_frozen(name, state)
+            if name in values
+            and state.repeats >= max(_ONE_FROZEN, 4 * state.most_repeats)
+            and is_frozen(name, state)
         ]
 
     def symptoms(self, known: dict[str, Symptom], time: float) -> dict[str, Symptom | None]:
         """For each cause, the symptom that is open now. `known` has those that were, by the same keys."""
         found: dict[str, Symptom | None] = {}
-        for cause, reason in _REASONS.items():
+        for cause, reason in CAUSES.items():
             before = known[cause].channels if cause in known else ()
             states = {
                 name: state

@@ -14,7 +14,7 @@ _CHANGED_VALUES = 3
 class Cycle:
     """Learns for how many readings a monitor shows each measurement."""
 
-    last: list[float] = field(default_factory=list)
+    last: list[float | None] = field(default_factory=list)
     shown: int = 1  # the readings that have shown `last`
     length: int = 1  # the same, for the measurement before it
     cycles: int = 0  # measurements in a row that were shown about that long
@@ -24,7 +24,7 @@ class Cycle:
         """How many readings one measurement lasts."""
         return self.length if self.cycles >= _CYCLES_TO_BELIEVE else 1
 
-    def repeats(self, values: list[float], interval: float) -> bool:
+    def repeats(self, values: list[float | None], interval: float) -> bool:
         """Whether a reading only repeats a measurement. After two cycles it counts, as it may be stuck."""
         shown = self.shown
         if values == self.last:

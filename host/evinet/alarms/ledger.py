@@ -3,17 +3,15 @@
 from dataclasses import dataclass, field, replace
 from hashlib import blake2b
 from math import inf
-from typing import Any, NamedTuple
 
-from evinet.alarms.alarm import Alarm, Change, Event, GasChange, date_text, next_step
-from evinet.alarms.observation import Verdict
+from evinet.alarms.alarm import Alarm, Event, date_text, next_step
+from evinet.alarms.open_alarm import OpenAlarm, Update
 from evinet.alarms.rules import DAY, LOAD_SWING, MONTH, same_incident
 from evinet.alarms.source import SourceWatch
 from evinet.alarms.symptom import Symptom
-from evinet.assets import ACT, CONDITIONS, WATCH, Asset
+from evinet.assets import ACT, CONDITIONS
 from evinet.channels import channel
 from evinet.diagnosis.wording import amount
-from evinet.gas import GASES
 
 _MOST_REASONS = 12
 _MOST_CLEARED = 16
@@ -29,62 +27,6 @@ _WHY_CLEARED = {
     "disagreeing": "The node agrees with the others again.",
     "twins": "Only one board sends under this name now.",
 }
-
-
-class Update(NamedTuple):
-    """A source whose symptoms may have changed."""
-
-    asset: Asset
-    name: str
-    source: SourceWatch
-    time: float
-    verdict: Verdict
-    live: list[SourceWatch]  # the asset's sources that are not silent, this one included
-    is_one_of_several: bool  # so that a reason must name it
-
-
-@dataclass(slots=True, eq=False)
-class OpenAlarm:
-    """An alarm, and what keeps it open."""
-
-    alarm: Alarm
-    events: int = 0
-    symptoms: dict[str, dict[str, Symptom]] = field(default_factory=dict)  # by source, then by its own key
-    witnesses: list[str] = field(default_factory=list)  # every source that has had one
-    has_risen: bool = False  # whether any was a rise
-
-    @property
-    def all_symptoms(self) -> list[Symptom]:
-        return [symptom for own in self.symptoms.values() for symptom in own.values()]
-
-    @property
-    def condition(self) -> int:
-        return max(symptom.condition for symptom in self.all_symptoms)
-
-    def has_like(self, symptom: Symptom) -> bool:
-        return any(map(symptom.is_like, self.all_symptoms))
-
-    def knows(self, symptom: Symptom, source: str) -> bool:
-        """Whether it says as much already. The gas of a burst is soon seen again, as a rise."""
-        others = [
-            other
-            for name, own in self.symptoms.items()
-            for other in own.values()
-            if name != source or symptom.kind != "condition"  # a source restates a condition only for news
-            if set(symptom.channels) <= set(other.channels)
-        ]
-        return any(
-            symptom.grade <= other.grade and symptom.condition <= other.condition
-            if other.kind == symptom.kind
-            else (other.kind, symptom.kind) == ("burst", "rise") and symptom.grade <= other.grade + 1
-            for other in others
-        )
-
-    def event(self, change: Change, time: float, reason: str, **changes: Any) -> Event:
-        """A late reading may add to an alarm, but does not turn its clock back."""
-        self.alarm = replace(self.alarm, updated=max(time, self.alarm.updated), **changes)
-        self.events += 1
-        return Event(f"{self.alarm.id}-{self.events}", change, time, reason, self.alarm)
 
 
 @dataclass(slots=True)
@@ -161,7 +103,7 @@ class Ledger:
         candidates = self.asset_alarms
         if symptom.kind != "burst":  # prefer the alarm in which another source has found the same
             candidates.sort(key=lambda each: not each.has_like(symptom))
-        return next((each for each in candidates if _belongs(source, symptom, each, slack)), None)
+        return next((each for each in candidates if each.covers(symptom, source, slack)), None)
 
     def _is_old_news(self, symptom: Symptom, time: float, slack: float) -> bool:
         """Whether a backlog shows only what another node has raised and cleared."""
@@ -216,11 +158,17 @@ class Ledger:
             reasons=alarm.reasons[:1] + (*alarm.reasons[1:], reason)[1 - _MOST_REASONS :],
         )
         if of_asset:
-            _describe_present(home, news, update)
+            home.describe_present(news, update)
         home.alarm = replace(home.alarm, action=next_step(home.alarm, update.asset))
         turned_critical = (alarm.severity, severity) == ("warning", "critical")
-        if home.events and of_asset and not doubled and not self._is_worse(news, turned_critical, update):
-            return [home.event("amended", time, reason)]
+        worse = (
+            bool(doubled) or self._is_worse(news, turned_critical, update)
+            if of_asset
+            else alarm.kind == "blind"
+        )
+        if home.events and not worse:
+            eased = {"worsened": None, "worsening": ""} if severity != alarm.severity else {}
+            return [home.event("amended", time, reason, **eased)]
 
         if of_asset:
             self.called_values, self.called_time = _highest(update.live), update.time
@@ -233,7 +181,8 @@ class Ledger:
     def _is_worse(self, news: list[Symptom], turned_critical: bool, update: Update) -> bool:
         """A rise that is only now worked out, in gas that the operator was told of, is no worsening."""
         higher = any(
-            update.source.level(name) > (1 + LOAD_SWING) * self.called_values.get(name, -inf)
+            update.source.level(name) - channel(name).accuracy
+            > (1 + LOAD_SWING) * self.called_values.get(name, -inf)
             for symptom in news
             for name in symptom.channels
             if name in update.source.values
@@ -264,48 +213,3 @@ def _highest(sources: list[SourceWatch]) -> dict[str, float]:
         for name, value in (*source.values.items(), *(source.previous.items() if source.spacing else ())):
             highest[name] = max(value, highest.get(name, value))
     return highest
-
-
-def _describe_present(home: OpenAlarm, news: list[Symptom], update: Update) -> None:
-    """Give an asset alarm its condition, its likeliest fault, and its gases as the source now reads them."""
-    alarm, source, verdict = home.alarm, update.source, update.verdict
-    gases = {gas.channel: gas for gas in alarm.gases}
-    is_witness = bool(news) or update.name in home.symptoms
-    for name in alarm.features if is_witness else ():
-        if name not in source.values or (name in gases and gases[name].now_time > source.values_time):
-            continue
-        gassing = next((each for each in news if each.is_gassing and each.channels == (name,)), None)
-        before: tuple[float | None, float | None] = None, None
-        if name in gases and gases[name].before is not None:
-            before = gases[name].before, gases[name].before_time
-        elif gassing:
-            before = gassing.base, gassing.onset
-        elif name in source.calm:
-            before = source.calm[name], source.calm_time
-        gases[name] = GasChange(name, *before, source.values[name], source.values_time)
-    blamed = [name for each in source.symptoms.values() if each.kind == "condition" for name in each.channels]
-    in_order = tuple(gases[name] for name in dict.fromkeys([*blamed, *gases]) if name in gases)
-    home.alarm = replace(alarm, condition=CONDITIONS[home.condition], gases=in_order)
-    names_fault = verdict.condition >= WATCH or any(each.channels[0] in GASES for each in news)
-    if is_witness and names_fault and verdict.fault:
-        home.alarm = replace(home.alarm, diagnosis=verdict.fault, probability=verdict.probability)
-
-
-def _belongs(source: str, symptom: Symptom, home: OpenAlarm, slack: float) -> bool:
-    """Whether a symptom is part of the incident behind an open asset alarm."""
-    raised = home.alarm.raised
-    if symptom.kind == "burst":
-        if any(map(symptom.is_like, home.symptoms.get(source, {}).values())):
-            return False  # the source itself tells the two apart
-        return symptom.onset < raised <= symptom.time + slack or any(
-            other.kind == "burst" and abs(symptom.time - other.time) <= slack for other in home.all_symptoms
-        )
-    if symptom.time < raised - slack:  # from a backlog, and older than the alarm
-        return home.has_like(symptom)
-    if symptom.kind != "rise" or symptom.onset <= raised + slack:
-        return True
-    # Once an alarm's gases have risen, a new incident is another gas that sets out, well after it, at a pace
-    # to double in a month. That is a share of its level, so it holds however hard the unit gasses.
-    gained, took = symptom.peak - symptom.base, symptom.time - symptom.onset
-    sharp = symptom.grade and gained * MONTH > abs(symptom.base) * took
-    return home.has_like(symptom) if sharp and symptom.onset > raised + MONTH else home.has_risen

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from evinet.assets import INVESTIGATE, NORMAL, UNKNOWN
 from evinet.diagnosis import Diagnoses
@@ -21,6 +21,7 @@ class Verdict(NamedTuple):
     rising: tuple[str, ...] = ()  # channels that have risen since earlier samples
     outvoted: bool = False  # the other nodes overrule this one; the condition and the fault are its own
     disagrees: bool = False  # it is outvoted, or in a tie with nodes that read otherwise
+    unmeasured: tuple[str, ...] = ()  # channels that the diagnosis had no value of
 
 
 class Observation(NamedTuple):
@@ -43,8 +44,17 @@ class Observation(NamedTuple):
     @classmethod
     def from_json(cls, text: str | bytes) -> "Observation":
         fields = json.loads(text)
-        verdict = Verdict(**fields["verdict"] | {"rising": tuple(fields["verdict"]["rising"])})
+        names = {key: tuple(fields["verdict"][key]) for key in ("rising", "unmeasured")}
+        verdict = Verdict(**fields["verdict"] | names)
         return cls(**fields | {"verdict": verdict, "saturated": tuple(fields["saturated"])})
+
+
+def _channels_of(diagnoses: Diagnoses, chosen: NDArray[np.bool_]) -> list[tuple[str, ...]]:
+    """For each row of `chosen` (readings, channels), the names that it picks."""
+    names: list[tuple[str, ...]] = [()] * len(chosen)
+    for reading, column in np.argwhere(chosen).tolist():
+        names[reading] += (diagnoses.channels[column],)
+    return names
 
 
 def verdicts(diagnoses: Diagnoses, slots: ArrayLike = 0, rows: ArrayLike | None = None) -> list[Verdict]:
@@ -69,9 +79,6 @@ def verdicts(diagnoses: Diagnoses, slots: ArrayLike = 0, rows: ArrayLike | None 
     fault = np.where(overruled, diagnoses.node_diagnosis[row, slot], fault)
     probability = diagnoses.type_probability[row, fault].round(3)
 
-    rising: list[tuple[str, ...]] = [()] * len(row)
-    for reading, column in np.argwhere(diagnoses.rising[row]).tolist():
-        rising[reading] += (diagnoses.channels[column],)
     classes = (*diagnoses.classes, None)
     return list(
         map(
@@ -79,8 +86,9 @@ def verdicts(diagnoses: Diagnoses, slots: ArrayLike = 0, rows: ArrayLike | None 
             condition.tolist(),
             [classes[index] for index in fault.tolist()],
             np.where(overruled | (fault < 0), None, probability).tolist(),  # type: ignore[call-overload]
-            rising,
+            _channels_of(diagnoses, diagnoses.rising[row]),
             outvoted.tolist(),
             (distrusted | (diagnoses.disputed[row] & (own != UNKNOWN))).tolist(),
+            _channels_of(diagnoses, np.isnan(diagnoses.values[row])),
         )
     )

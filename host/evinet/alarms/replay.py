@@ -108,14 +108,16 @@ def replay_table(model: Model, table: Table) -> list[Replay]:
     """Replay each asset of a table. Rows without an asset are one more, named as the file."""
     moments, seconds = table.require_times(), table.seconds()
     channels = (*table.features, *table.others)
-    assets = [*table.asset_records, Asset(PurePath(table.name).stem)]
-    by_asset = np.argsort(table.asset_index, kind="stable")
+    assets, places = [*table.asset_records, Asset("")], table.asset_index % (len(table.asset_records) + 1)
+    if (nameless := np.array([not asset.id for asset in assets])[places]).any():
+        # The last of them may still say what fluid or compartment they are of.
+        assets[-1] = replace(assets[places[nameless][-1]], id=PurePath(table.name).stem)
+        places[nameless] = len(assets) - 1
+    by_asset = np.argsort(places, kind="stable")
     logs = []
-    for rows in (
-        np.split(by_asset, np.flatnonzero(np.diff(table.asset_index[by_asset])) + 1) if len(table) else ()
-    ):
+    for rows in np.split(by_asset, np.flatnonzero(np.diff(places[by_asset])) + 1) if len(table) else ():
         values = np.column_stack([table.values[rows], *(column[rows] for column in table.others.values())])
-        logs.append(_in_order(assets[table.asset_index[rows[0]]], channels, seconds[rows], values))
+        logs.append(_in_order(assets[places[rows[0]]], channels, seconds[rows], values))
         zones = logs[-1].replay.zones
         for row in rows[np.argsort(seconds[rows])]:
             if (moment := moments[row]) and (not zones or moment.tzinfo != zones[-1][1]):

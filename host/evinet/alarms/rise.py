@@ -14,7 +14,7 @@ from evinet.alarms.symptom import Symptom
 from evinet.assets import ACT, INVESTIGATE
 from evinet.channels import channel
 from evinet.diagnosis.wording import amount
-from evinet.gas.names import PAPER_GASES
+from evinet.gas import GASES
 
 _RISE_Z = 5.0  # standard errors: the highest level of years is compared with the lowest of months
 _PAUSE = 2 * MONTH  # gassing follows the load, and a shorter rest does not end it
@@ -95,7 +95,7 @@ def _describe(
         (name,),
         time,
         f"{channel(name).label} rose {rise} in about {span}, up to {date_text(time)}.",
-        ACT if name == "c2h2" or (grade > 2 and name not in PAPER_GASES) else INVESTIGATE,
+        ACT if name == "c2h2" or (grade > 2 and name in GASES) else INVESTIGATE,
         grade=grade,
         onset=time - max(took, duration(lows[0].level)),
         base=base,

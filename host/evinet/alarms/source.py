@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from math import inf
 
-from evinet.alarms.blindness import Blindness, measurements
+from evinet.alarms.blindness import CAUSES, Blindness, measurements
 from evinet.alarms.burst import burst_is_over, describe_burst, follow_degassing, is_recovery, open_bursts
 from evinet.alarms.confirmation import Confirmation
 from evinet.alarms.cycle import Cycle
@@ -13,7 +13,7 @@ from evinet.alarms.rise import judge_rise
 from evinet.alarms.rules import DAY, Rules
 from evinet.alarms.sensor import WINDOW, Sensor, share_noise
 from evinet.alarms.symptom import Symptom
-from evinet.assets import ACT, INVESTIGATE, UNKNOWN
+from evinet.assets import ACT, INVESTIGATE, NORMAL, UNKNOWN
 from evinet.gas import GASES
 from evinet.readings import stale_after
 
@@ -42,6 +42,7 @@ class SourceWatch:
     undated: int = 0  # dated readings still needed before anything can be cleared
     until_review: int = _CONFIRMING  # readings
     disagreement: int = 0
+    may_be_stepping: bool = False  # some sensor waits for the next reading to confirm a step
     values: dict[str, float] = field(default_factory=dict)  # the latest sound measurements,
     values_time: float = -inf  # their time,
     previous: dict[str, float] = field(default_factory=dict)  # and those of the reading before
@@ -90,13 +91,13 @@ class SourceWatch:
         else:
             self.undated = 1 if stands_alone else _CONFIRMING
 
-        watched = [values[name] for name in rules.steps if name in values]
-        if watched and self.cycle.repeats(watched, interval) and not observation.saturated:
+        watched = list(map(values.get, rules.steps))
+        if any(watched) and self.cycle.repeats(watched, interval) and not observation.saturated:
             return False
         in_doubt = interval and self.blindness.take(values, observation.saturated, time, self.sensors)
         self.previous, self.values, self.values_time = self.values, values, time
         changed = stepped = False
-        if in_doubt:
+        if in_doubt or (self.symptoms and self.symptoms.keys() & CAUSES):
             for cause, symptom in self.blindness.symptoms(self.symptoms, time).items():
                 changed |= self._update(cause, symptom, needs=())
         if 0 < interval <= _LEVEL_SPAN + DAY:
@@ -105,12 +106,15 @@ class SourceWatch:
             if self.until_review <= 0:
                 self._review(verdict, clock, time)
                 changed = True
+        elif NORMAL <= verdict.condition < INVESTIGATE:  # read too seldom now for its sensors to end anything
+            for key in [key for key, symptom in self.symptoms.items() if symptom.is_gassing]:
+                changed |= self._update(key, None)
 
         if verdict.condition >= INVESTIGATE or self.symptoms:
             changed |= self._judge_condition(rules, observation, clock, stands_alone, stepped)
         elif verdict.condition != UNKNOWN:
             self.confirmation.add(verdict.condition)
-            if not (stepped or any(sensor.unconfirmed for sensor in self.sensors.values())):
+            if not (stepped or self.may_be_stepping):
                 self.calm, self.calm_time = values, time
         if verdict.disagrees or self.disagreement:
             changed |= self._judge_agreement(verdict.disagrees, time, stands_alone)
@@ -134,17 +138,22 @@ class SourceWatch:
         """Give each sensor its value. Return whether that confirms a step up."""
         if (spacing := self.interval * self.cycle.readings) != self.spacing:
             self._change_spacing(spacing)
-        unusual = []
+        unusual, values, sensors = [], self.values, self.sensors
         for name, steps in rules.steps.items():
-            if (value := self.values.get(name)) is None:
+            if name not in values:
                 continue
-            sensor = self.sensors.get(name) or self.sensors.setdefault(name, Sensor(name, steps))
+            if name not in sensors:
+                sensors[name] = Sensor(name, steps)
+            sensor, value = sensors[name], values[name]
             if sensor.quiet_low <= value <= sensor.quiet_high and not gap:
                 sensor.recent.append(value)
                 sensor.time = clock
             else:
                 unusual.append((sensor, value))
-        stepped = bool(unusual) and self._examine(unusual, verdict, clock, time)
+        stepped = self.may_be_stepping = False
+        if unusual:
+            stepped = self._examine(unusual, verdict, clock, time)
+            self.may_be_stepping = any(sensor.unconfirmed for sensor, _ in unusual)
         if gap > _LEVEL_SPAN:
             for sensor in self.sensors.values():
                 sensor.since_step = len(sensor.recent) - 1
@@ -212,9 +221,12 @@ class SourceWatch:
         known = self.symptoms.get("condition")
         if condition == UNKNOWN or not self.values:
             return False
-        if known and condition <= known.condition and not self.vouches_for(known.channels):
-            confirmation.add(known.condition)
-            return False
+        if known and condition <= known.condition:
+            left_out = any(name in observation.verdict.unmeasured for name in known.channels)
+            if left_out or not self.vouches_for(known.channels):  # no evidence that it has eased
+                confirmation.add(known.condition)
+                confirmation.last_reached = clock
+                return False
         # With no earlier reading to doubt it by, the worst condition is believed at once. Two boards under
         # one name take turns, so the sound one would interrupt every run of the other's readings.
         at_once = stands_alone or "twins" in self.symptoms or (condition == ACT and not confirmation.recent)

@@ -8,8 +8,9 @@ from evinet.alarms.alarm import Alarm, Event, date_text, next_step
 from evinet.alarms.blindness import measurements
 from evinet.alarms.clock import follow_clock_step
 from evinet.alarms.confirmation import describe_condition
-from evinet.alarms.ledger import Ledger, Update
+from evinet.alarms.ledger import Ledger
 from evinet.alarms.observation import Observation, Verdict
+from evinet.alarms.open_alarm import Update
 from evinet.alarms.rules import DAY, MONTH, YEAR, Rules, same_incident
 from evinet.alarms.source import SourceWatch
 from evinet.alarms.symptom import Symptom
@@ -66,7 +67,7 @@ class AssetWatch:
 
     def _is_measured(self, symptom: Symptom) -> bool:
         """Whether the channels of a symptom that bear on the condition each have a sound sensor."""
-        nodes = [node for node in self._nodes.values() if "silent" not in node.symptoms]
+        nodes = [node for node in self._nodes.values() if not node.symptoms.keys() & {"silent", "twins"}]
         return all(
             any(name in node.values and node.blindness.is_sound(name) for node in nodes)
             for name in symptom.channels
@@ -127,7 +128,7 @@ class AssetWatch:
             if known == (latest.time, measurements(latest.values), [latest.verdict.condition]):
                 return []
         if source is None or latest is None or latest.time <= source.clock:
-            source = self._sources[_IMPORTED] = SourceWatch(latest.time if latest else now)
+            source = self._start_imports_at(latest.time if latest else -inf)
         for reading in (before, latest):
             if reading and (reading is latest or reading.time > source.clock):
                 source.observe(self._rules, reading._replace(kind="laboratory"))
@@ -135,6 +136,17 @@ class AssetWatch:
         source.interval = latest.interval if latest and latest.kind == "monitor" else 0.0
         events = self._apply(_IMPORTED, now, latest.verdict if latest else Verdict())
         return events + self._clear_for_absent(_IMPORTED)
+
+    def _start_imports_at(self, time: float) -> SourceWatch:
+        """Forget the imported readings from this time on, but keep a symptom that an earlier one showed."""
+        known = self._sources[_IMPORTED].symptoms if _IMPORTED in self._sources else {}
+        kept = {key: symptom for key, symptom in known.items() if symptom.time < time}
+        for each in self._ledger.asset_alarms:
+            if list(each.symptoms) == [_IMPORTED] and time > -inf:
+                gases = tuple(gas for gas in each.alarm.gases if gas.now_time <= time)
+                each.alarm = replace(each.alarm, gases=gases)
+        self._sources[_IMPORTED] = SourceWatch(time, symptoms=kept)
+        return self._sources[_IMPORTED]
 
     def _apply(self, name: str, time: float, verdict: Verdict) -> list[Event]:
         source = self._sources[name]

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from evinet.alarms.alarm import Alarm
 from evinet.alarms.replay import Replay
 from evinet.assets import CONDITIONS, UNKNOWN
-from evinet.channels import Channel, channel
+from evinet.channels import Channel, channel, measured
 from evinet.charts import Block, Figure, Grid, Section, figure, plain, style, thinned, write_page
 from evinet.model import Model
 
@@ -86,7 +86,7 @@ def replay_figure(replay: Replay, model: Model) -> Figure:
     conditions = np.where(np.array(replay.conditions) == UNKNOWN, np.nan, replay.conditions)
     panels: list[tuple[Channel | None, NDArray[np.float64]]] = [
         (channel(name), column)
-        for name, column in zip(replay.channels, replay.values.T, strict=True)
+        for name, column in zip(replay.channels, measured(replay.channels, replay.values).T, strict=True)
         if name in shown and not np.isnan(column).all()
     ]
     panels.append((None, conditions))
@@ -129,7 +129,13 @@ def _cause(alarm: Alarm) -> str | None:
 
 def _axis(shown: Channel | None) -> dict[str, Any]:
     if shown is None:
-        return {"range": [-0.4, 3.4], "tickvals": [0, 1, 2, 3], "ticktext": CONDITIONS, "zeroline": False}
+        return {
+            "range": [-0.4, 3.4],
+            "tickvals": [0, 1, 2, 3],
+            "ticktext": CONDITIONS,
+            "zeroline": False,
+            "automargin": True,
+        }
     title = f"{shown.label} ({shown.unit})" if shown.unit else shown.label
     rangemode = "tozero" if shown.is_gas else "normal"
     return {"title": {"text": plain(title), "font": {"size": 12}}, "rangemode": rangemode}

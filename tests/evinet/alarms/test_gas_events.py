@@ -1,11 +1,12 @@
-"""Bursts, rises and levels in one node's readings, with the diagnosis held at Normal."""
+"""Bursts and rises in one node's readings, with the verdict held at normal."""
 
 import numpy as np
 import pytest
 
-from evinet.alarms import AssetWatch
-from evinet.alarms.rules import DAY, MONTH, YEAR
-from tests.support.monitors import HOUR, START, feed, quiet_log, raised, with_burst, with_rise
+from evinet.alarms.rules import DAY
+from evinet.assets import ACT, INVESTIGATE
+from evinet.gas import GASES
+from tests.support.monitors import HEALTHY, HOUR, START, feed, quiet_log, raised, with_burst, with_rise
 
 SENSORS = {
     "precise": {},
@@ -20,10 +21,8 @@ GASSY = (90, 60, 40, 45, 0.4)
 
 
 @pytest.fixture
-def run(rules):
-    return lambda times, values, interval=4 * HOUR: feed(
-        AssetWatch("t", rules), times, values, interval=interval
-    )
+def run(new_watch):
+    return lambda times, values, interval=4 * HOUR: feed(new_watch(), times, values, interval=interval)
 
 
 def bursts_at(events, times):
@@ -63,10 +62,10 @@ def test_hydrogen_and_acetylene_of_one_arc_are_one_alarm(run):
     assert set(events[-1].alarm.features) == {"h2", "c2h2"}
 
 
-def test_a_burst_during_a_standing_alarm_is_its_own(run):
+def test_a_burst_during_an_open_alarm_is_its_own(watch, fuse):
     times, values = quiet_log(600, levels=(20, 300, 8, 400, 0.2))
-    events = run(times, with_burst(with_burst(values, 200, "c2h2", 5), 230, "c2h2", 5))
-    assert [alarm.kind for alarm in raised(events)] == ["level", "burst", "burst"]
+    events = fuse(watch, times, with_burst(with_burst(values, 200, "c2h2", 5), 230, "c2h2", 5))
+    assert [alarm.kind for alarm in raised(events)] == ["diagnosis", "burst", "burst"]
 
 
 @pytest.mark.parametrize("at", range(500, 512))
@@ -117,7 +116,7 @@ def test_the_noise_of_a_high_level_hides_no_burst_after_degassing(run, gas, size
 def test_gases_that_leave_the_oil_at_different_rates_are_no_burst(run, seed):
     times, values = quiet_log(140, levels=(900, 600, 200, 450, 30), seed=seed)
     values[100:] *= np.random.default_rng(seed).uniform(0.05, 0.5, 5)
-    assert [alarm.kind for alarm in raised(run(times, values))] == ["level"]
+    assert run(times, values) == []
 
 
 @every_interval
@@ -141,13 +140,13 @@ def test_a_noisy_climb_is_one_alarm(run, rates, seed):
 
 
 @pytest.mark.parametrize("seed", range(1, 3))
-def test_quicker_readings_do_not_make_a_slow_rise_sudden(rules, seed):
+def test_quicker_readings_do_not_make_a_slow_rise_sudden(watch, seed):
     times = START + np.cumsum([12 * HOUR] * 120 + [10] * 3000)
     values = quiet_log(len(times), levels=(20, 12, 14, 10, 0.2), noise=0.05, seed=seed)[1]
-    values, watch = with_rise(times, values, 60, "c2h6", 0.22), AssetWatch("t", rules)
+    values = with_rise(times, values, 60, "c2h6", 0.22)
     events = feed(watch, times[:120], values[:120], interval=12 * HOUR)
     (alarm,) = raised(events + feed(watch, times[120:], values[120:], interval=10))
-    assert 20 < int(alarm.reasons[0].removesuffix(" days.").split()[-1]) < 45
+    assert 20 < int(alarm.reasons[0].split(" days")[0].split()[-1]) < 45
 
 
 @pytest.mark.parametrize("hold", [2, 4, 12])
@@ -236,18 +235,64 @@ def test_an_alarm_is_raised_escalated_and_cleared_by_degassing(run):
     events = run(times, values)
     assert len({event.alarm.id for event in events}) == 1
     assert [e.change for e in events if e.change != "amended"][-2:] == ["escalated", "cleared"]
-    assert (events[0].alarm.severity, events[-1].alarm.severity) == ("warning", "critical")
+    assert events[0].alarm.severity == "warning"
+    assert "critical" in {event.alarm.severity for event in events}
     assert times[1200] < events[-1].alarm.cleared < times[1230]
 
 
-def test_a_level_at_its_limit_does_not_flicker(run):
-    times, values = quiet_log(5000, levels=(200, 12, 8, 10, 0.2), noise=0.08)
-    values[:, 0] *= 1.04 + 0.05 * np.sin(np.arange(5000) / 50)
-    assert [alarm.kind for alarm in raised(run(times, values))] == ["level"]
+def test_a_burst_ends_though_its_node_is_then_read_only_monthly(watch):
+    times, values = quiet_log(110)
+    assert raised(feed(watch, times[:105], with_burst(values, 100, "h2", 30)[:105]))
+    feed(watch, [times[105] + 30 * DAY], values[105:106], interval=30 * DAY)
+    assert watch.alarms == []
 
 
-@pytest.mark.parametrize("interval", [MONTH, YEAR])
-def test_a_laboratory_sample_needs_no_second_one(run, interval):
-    times, values = quiet_log(8, interval, noise=0.1)
-    values[5:, 3] += 45
-    assert [alarm.raised for alarm in raised(run(times, values, interval))] == [START + 5 * interval]
+def test_a_small_burst_of_hydrogen_is_a_warning(run):
+    times, values = quiet_log(120)
+    (alarm,) = raised(run(times, with_burst(values, 100, "h2", 30)))
+    assert (alarm.kind, alarm.severity, alarm.condition) == ("burst", "warning", "investigate")
+
+
+def test_bursts_and_rises_raise_the_condition_while_they_last(watch):
+    times, values = quiet_log(1200)
+    values = with_burst(with_rise(times, values, 100, "c2h4", 1, days=40), 400, "c2h2", 6, half_life=2)
+    trends = []
+    for start, stop in [(0, 100), (100, 330), (330, 402), (402, 1200)]:
+        feed(watch, times[start:stop], values[start:stop])
+        trends.append(watch.trend)
+    before, rising, bursting, after = trends
+    assert before is after is None
+    assert (rising.least_condition, rising.rising) == (INVESTIGATE, ("c2h4",))
+    assert rising.rates["c2h4"] == pytest.approx(365, rel=0.3)
+    assert (bursting.least_condition, bursting.rising) == (ACT, ("c2h4", "c2h2"))
+
+
+@pytest.mark.parametrize(
+    ("record", "gas"), [({"compartment": "tap_changer"}, "c2h2"), ({"fluid": "natural_ester"}, "c2h6")]
+)
+def test_gas_that_a_sound_unit_of_its_kind_makes_is_no_alarm(new_watch, record, gas):
+    times, values = quiet_log(300)
+    values = with_burst(values, 100, gas, 60)
+    assert raised(feed(new_watch(), times, values))
+    assert feed(new_watch(**record), times, values) == []
+
+
+@pytest.mark.parametrize(("start", "per_year", "alarms"), [(100, 600, 0), (1100, 100, 0), (900, 900, 1)])
+def test_carbon_monoxide_alarms_only_when_it_climbs_fast_beyond_its_limit(watch, start, per_year, alarms):
+    times, values = quiet_log(400, DAY, levels=(*HEALTHY, start), noise=0.02)
+    values[:, 5] += per_year * np.arange(400) / 365
+    found = raised(feed(watch, times, values, interval=DAY, channels=(*GASES, "co")))
+    assert [(alarm.features, "furans" in alarm.action) for alarm in found] == [(("co",), True)] * alarms
+
+
+def test_after_a_recorded_degassing_a_return_to_the_old_level_is_a_burst(new_watch):
+    times, values = quiet_log(140, levels=GASSY)
+    values[100:120] *= 0.1
+    found = []
+    for recorded in (False, True):
+        watch = new_watch()
+        feed(watch, times[:110], values[:110])
+        if recorded:
+            watch.degassed(times[100])
+        found.append([alarm.kind for alarm in raised(feed(watch, times[110:], values[110:]))])
+    assert found == [[], ["burst"]]

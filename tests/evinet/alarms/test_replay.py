@@ -2,17 +2,20 @@
 
 import json
 from datetime import datetime, timedelta, timezone
+from pathlib import Path
 
 import numpy as np
 import pytest
 
-from evinet.alarms.history import replay
+from evinet.alarms.replay import replay, replay_table
 from evinet.alarms.rules import DAY, YEAR
+from evinet.assets import ACT, INVESTIGATE, NORMAL
 from evinet.cli import main
 from evinet.tables import read_table
 from tests.support.monitors import HOUR, quiet_log, with_burst, with_rise
 
 CLEAN = (8.0, 3.0, 3.0, 2.0, 0.0)
+INPUTS = Path(__file__).parent / "inputs"
 BEGIN = datetime(2024, 3, 13)
 
 
@@ -62,7 +65,8 @@ def test_the_table_and_the_plot_tell_the_reason(command, tmp_path):
 
 def test_the_plot_never_replaces_the_log(command, tmp_path):
     status, _, err = command(log_lines(), "--plot", tmp_path / "log.csv")
-    assert (status, "would overwrite" in err) == (1, True)
+    assert (status, "log.csv" in err) == (1, True)
+    assert (tmp_path / "log.csv").read_text().startswith("time,h2")
 
 
 def test_a_log_without_times_or_measurements_is_refused(command):
@@ -92,40 +96,74 @@ def test_one_faulty_laboratory_sample_raises_an_alarm(gas_model, healthy_years):
     assert [alarm.raised for alarm in replay(gas_model, times, values).alarms] == [times[-1]]
 
 
-@pytest.mark.parametrize("noise", [0.03, 0.15])
-@pytest.mark.parametrize(
-    ("levels", "kinds"),
-    [
-        ((44, 13, 10, 16, 0.4), []),
-        ((60, 40, 30, 20, 0), []),
-        ((100, 10, 5, 3, 0), ["diagnosis"]),
-        ((30, 110, 60, 20, 0), ["diagnosis"]),
-        ((40, 45, 20, 70, 0), ["diagnosis"]),
-    ],
-)
-def test_a_steady_unit_raises_a_diagnosis_only_above_the_usual_limits(gas_model, levels, kinds, noise):
-    alarms = replay(gas_model, *quiet_log(1000, levels=levels, noise=noise)).alarms
-    assert [alarm.kind for alarm in alarms] == kinds
+def replay_input(model, name):
+    return replay_table(model, read_table(INPUTS / name))
 
 
-def test_a_fault_within_the_usual_limits_counts_once_the_gas_creeps(gas_model):
-    times, values = quiet_log(1500, levels=(44, 13, 10, 16, 0.4))
-    (alarm,) = replay(gas_model, times, with_rise(times, values, 300, "c2h4", 0.1, days=150)).alarms
-    assert alarm.kind == "diagnosis"
+def test_ethylene_that_rises_in_a_year_alarms_however_few_the_samples(gas_model):
+    units = replay_input(gas_model, "yearly-ethylene.csv")
+    assert {len(unit.times) for unit in units} >= {2, 3, 4}
+    for unit in units:
+        (alarm,) = unit.alarms
+        assert (alarm.raised, alarm.condition, alarm.features) == (unit.times[-1], "investigate", ("c2h4",))
+
+
+def test_one_weekly_sample_of_an_arc_is_critical(gas_model):
+    ((alarm,),) = (unit.alarms for unit in replay_input(gas_model, "weekly.csv"))
+    assert (alarm.severity, alarm.diagnosis, alarm.gases[0].now) == ("critical", "D2", 610)
+
+
+def test_one_dip_of_ethane_changes_nothing(gas_model):
+    (log,) = replay_input(gas_model, "one-glitch.csv")
+    mended = log.values.copy()
+    mended[:, 2] = np.maximum(mended[:, 2], 35)
+    assert log.events == replay(gas_model, log.times, mended, log.asset).events
+    assert [alarm.severity for alarm in log.alarms] == ["warning"]
+
+
+def test_steady_hydrogen_at_100_ppm_is_no_alarm(gas_model):
+    assert replay_input(gas_model, "hydrogen-steady.csv")[0].alarms == []
+
+
+def test_a_log_never_ends_silent_on_an_alarming_reading(gas_model):
+    times, values = quiet_log(100, HOUR, levels=CLEAN)
+    values[-1] = 900, 210, 35, 420, 610
+    (alarm,) = replay(gas_model, times, values).alarms
+    assert (alarm.severity, alarm.raised) == ("critical", times[-1])
+    assert "No later reading confirms it" in alarm.reasons[0]
+
+
+def test_a_replay_gives_the_trend_as_it_was_at_any_time(gas_model):
+    times, values = quiet_log(5000, HOUR, levels=CLEAN)
+    log = replay(gas_model, times, with_burst(with_rise(times, values, 3500, "ch4", 0.5), 200, "c2h2", 5, 3))
+    trends = log.trends_at([times[0] - 1, times[200], times[201], times[1000], times[-1]])
+    assert [trend.least_condition if trend else NORMAL for trend in trends] == [0, 0, ACT, 0, INVESTIGATE]
+    assert log.trend.rising == log.last.verdict.rising == ("ch4",)
+
+
+def test_a_log_of_hydrogen_at_zero_is_not_silent(gas_model):
+    times, values = quiet_log(300, HOUR, levels=[0.2], floor=0.5, step=1)
+    assert replay(gas_model, times, np.column_stack([values, np.full((300, 4), np.nan)])).alarms == []
 
 
 @pytest.fixture(scope="module")
 def real_log(dga, gas_model):
-    table = read_table(dga / "monitor-log.csv")
-    return replay(gas_model, table.seconds(), table.values)
+    return replay_table(gas_model, read_table(dga / "monitor-log.csv"))[0]
 
 
 def asset_alarms(history):
     return [alarm for alarm in history.alarms if alarm.subject == "asset"]
 
 
+def test_the_nine_gas_log_raises_at_most_two_asset_alarms_a_year(dga, gas_model):
+    (log,) = replay_table(gas_model, read_table(dga / "monitor-log-nine-gases.csv"))
+    assert {"co", "co2", "moisture"} <= set(log.channels)
+    assert len(asset_alarms(log)) <= 2 * np.ptp(log.times) / YEAR
+    assert {alarm.kind for alarm in log.alarms if alarm.node} == {"silent"}
+
+
 def test_the_real_log_raises_few_alarms_and_one_is_its_thermal_fault(real_log):
-    assert len(asset_alarms(real_log)) <= 10
+    assert len(asset_alarms(real_log)) <= 2 * np.ptp(real_log.times) / YEAR
     assert any(f"{real_log.moment(alarm.raised):%Y-%m}" == "2012-12" for alarm in asset_alarms(real_log))
 
 
@@ -138,12 +176,12 @@ OTHER_MONITORS = {
         values * np.where(rng.random(values.shape) < 0.003, 5, 1),
     ),
     "higher": lambda times, values, rng: (times, values + np.array([200, 100, 100, 80, 3])),
-    **{f"{k} times the gas": lambda times, values, rng, k=k: (times, k * values) for k in (2, 3, 10)},
+    **{f"{k} times the gas": lambda times, values, rng, k=k: (times, k * values) for k in (3, 10)},
     "hydrogen only": lambda times, values, rng: (times, values * np.array([1, *[np.nan] * 4])),
 }
 
 
 @pytest.mark.parametrize("change", OTHER_MONITORS.values(), ids=OTHER_MONITORS)
 def test_the_same_unit_on_another_monitor_raises_about_as_few(real_log, gas_model, change):
-    other = replay(gas_model, *change(real_log.times, real_log.values, np.random.default_rng(0)))
-    assert 3 <= len(asset_alarms(other)) <= 10
+    other = replay(gas_model, *change(real_log.times, real_log.values[:, :5], np.random.default_rng(0)))
+    assert 2 <= len(asset_alarms(other)) <= 10

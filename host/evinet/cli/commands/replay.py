@@ -7,13 +7,17 @@ import typer
 
 from evinet.cli.output import Format, FormatOption, print_json_lines, print_table, remark
 from evinet.cli.reading import (
+    ChannelOption,
     ColumnOption,
     DatesOption,
     DecimalOption,
+    KindOption,
     ModelOption,
     SheetOption,
+    UnitOption,
     read_and_tell,
 )
+from evinet.cli.targets import PAGE, check_targets
 
 app = typer.Typer()
 
@@ -30,22 +34,27 @@ def replay(
     sheet: SheetOption = None,
     dates: DatesOption = None,
     decimal: DecimalOption = None,
+    channel: ChannelOption = None,
+    kind: KindOption = None,
+    unit: UnitOption = None,
 ) -> None:
-    """Run a monitor's history through the alarm logic, and list the alarms."""
+    """Run a monitor's or a laboratory's history through the alarm logic, and list the alarms."""
     from evinet.alarms.replay import replay_table
-    from evinet.errors import EvinetError
     from evinet.model import load_model
     from evinet.reports.replay import HEADER, alarm_rows, summary, write_plot
 
-    if (
-        plot
-        and plot.exists()
-        and any(plot.samefile(source) for source in (log, model) if source and source.exists())
-    ):
-        raise EvinetError(f"--plot would overwrite {plot}")
+    check_targets((plot, PAGE), inputs=[log, model])
     chosen = load_model(model)
     table = read_and_tell(
-        log, features=chosen.features, column=column, sheet=sheet, dates=dates, decimal=decimal
+        log,
+        features=chosen.features,
+        column=column,
+        sheet=sheet,
+        dates=dates,
+        decimal=decimal,
+        channel=channel,
+        kind=kind,
+        unit=unit,
     )
     replays = replay_table(chosen, table)
     if plot:
