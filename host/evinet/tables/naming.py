@@ -1,9 +1,11 @@
 """Which asset each row belongs to, and each asset's record."""
 
 import re
+import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import lru_cache
 from hashlib import sha256
 from typing import Any, NamedTuple
 
@@ -132,8 +134,14 @@ def _texts(cells: list[Cell]) -> list[str]:
     return list(map((tidy | blanks).__getitem__, cells))
 
 
+@lru_cache(maxsize=4096)
+def spelling_key(name: str) -> str:
+    """As `name_key`, but also blind to full-width letters and to a full stop at the end."""
+    return name_key(unicodedata.normalize("NFKC", name).rstrip(".") or name)
+
+
 def _key(identity: Identity) -> tuple[str, ...]:
-    return tuple(map(name_key, identity))
+    return tuple(map(spelling_key, identity))
 
 
 def _carry_down(
@@ -195,11 +203,11 @@ def _completed(identities: list[Identity]) -> list[Identity]:
         known = defaultdict(set)
         for each in identities:
             if getattr(each, blank):
-                known[name_key(each.name)].add(getattr(each, blank))
+                known[spelling_key(each.name)].add(getattr(each, blank))
         identities = [
             each._replace(**{blank: min(options)})
             if not getattr(each, blank)
-            and len(set(map(name_key, options := known[name_key(each.name)]))) == 1
+            and len(set(map(spelling_key, options := known[spelling_key(each.name)]))) == 1
             else each
             for each in identities
         ]

@@ -94,6 +94,12 @@ def take_roles(columns: Columns) -> None:
         return 2 * fit + columns.mostly(place, _has_clock) if dated else 0
 
     columns.take("time", time_fit)
+    headed = [p for p in columns.free() if role_fit("time", header[p]) == 3 and columns.first_cells(p)]
+    headed = [p for p in headed if "date" in header[p].lower() or not columns.mostly(p, is_number)]
+    if headed and not columns.is_settled("time") and "time" not in columns.undecided:
+        text = f"the dates are left out: {columns.describe(headed[:1])} holds "
+        text += quoted(columns.first_cells(headed[0])[0])
+        columns.undecided["time"] = Note(f"{text} and the like; write them as 2024-12-31", serious=True)
     if "time" in columns.places and not columns.mostly(columns.places["time"], _has_clock):
         columns.take("clock", lambda p: role_fit("time", header[p]) > 1 and columns.mostly(p, is_clock))
     take_asset(columns)

@@ -14,6 +14,7 @@ from evinet.tables.columns import Columns
 from evinet.tables.dates import readings_of
 from evinet.tables.headers import Fit, channel_heading, gas_heading, names_other_quantity
 from evinet.tables.layout import Layout, filled, stated_in_titles
+from evinet.tables.naming import spelling_key
 from evinet.tables.notes import Note, TableError
 from evinet.tables.numbers import is_missing, is_number
 from evinet.tables.placing import take_facts, take_roles
@@ -60,7 +61,7 @@ def with_a_row_for_each_sample(sheet: Sheet, chosen: Mapping[str, str]) -> Sheet
     for index in reversed(range(first)):
         header = list(map(text_of, top[index]))
         results = [place for place, text in enumerate(header) if _is_result(text) and place != names]
-        if results and names < len(header):
+        if results and names < len(header) and not any(map(is_number, top[index])):
             layout = Layout(sheet, header, top[:index], index + 1)
             if listed := _from_list(layout, names, results, chosen):
                 return listed
@@ -101,8 +102,8 @@ def _from_list(layout: Layout, names: int, results: list[int], chosen: Mapping[s
         kept, keys = sorted(kept + dates), keys + dates
     tests: dict[str, int] = {}  # the new columns, by heading
     samples: list[tuple[int, list[Cell], dict[int, Cell]]] = []  # each one's line, own cells and results
-    latest: dict[tuple[Cell, ...], dict[int, Cell]] = {}
-    key: tuple[Cell, ...] = ()
+    latest: dict[tuple[str, ...], dict[int, Cell]] = {}
+    key = ("",) * len(keys)
     for index, (line, row) in enumerate(zip(layout.sheet.lines, layout.sheet.rows, strict=True)):
         row = row + [""] * (len(header) - len(row))
         if index < layout.start or is_blank(row[names]) or text_of(row[names]) == header[names]:
@@ -115,9 +116,9 @@ def _from_list(layout: Layout, names: int, results: list[int], chosen: Mapping[s
         if filled(row[len(header) :]):
             cell = " | ".join(map(str, row[results[0] :]))  # its cells do not line up, so it is no number
         test = tests.setdefault(heading, len(tests))
-        if any(
-            own := tuple(text_of(row[place]) for place in keys)
-        ):  # else it is written on the first row only
+        own = tuple(spelling_key(text_of(row[place])) for place in keys)
+        # The date or the name may be written only on a sample's first row.
+        if not all(mine in ("", above) for mine, above in zip(own, key, strict=True)):
             key = own
         if key not in latest or test in latest[key]:
             latest[key] = {}

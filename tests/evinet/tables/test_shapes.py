@@ -97,6 +97,22 @@ def test_a_bad_result_in_a_list_costs_only_its_sample():
     assert (table.bad.tolist(), table.problems[0].column) == ([True, False], "C2H2")
 
 
+def test_a_list_may_start_with_another_test_and_name_a_sample_once():
+    table = read(
+        "Asset,Date,Test,Value,Unit\n"
+        "T1,2024-01-05,Furans,1,ppm\nt1,,H2,800,ppm\n,,CH4,130,ppm\n,,C2H2,330,ppm\n"
+    )
+    assert (len(table), table.measurements(0)) == (1, {"h2": 800, "ch4": 130, "c2h2": 330})
+
+
+def test_a_total_may_have_added_up_the_sample_numbers_too():
+    assert read("Asset,Sample no,H2\nA,1,5\nB,2,6\nTotal,3,11\n").assets == ["A", "B"]
+
+
+def test_dates_that_are_not_understood_come_first():
+    assert '"Sample date" (column 1) holds "week 3"' in serious(read("Sample date,H2\nweek 3,1\n"))[0]
+
+
 def test_a_certificate():
     table = read_table(INPUTS / "certificate.csv")
     assert table.values.tolist() == [ARC, [12, 5, 3, 2, 0], [10, 4, 3, 2, 0]]
