@@ -13,6 +13,7 @@ from types import FunctionType, ModuleType
 from typing import NamedTuple
 
 import numpy as np
+from evinet.store.decoding import RECORD_HEAD
 from sqlalchemy import select
 
 from evinet.aggregator.aggregator import Aggregator
@@ -20,7 +21,6 @@ from evinet.fleet.queries import Queries
 from evinet.model import compiled_kernel, load_model
 from evinet.store import schema
 from evinet.store.database import Store
-from evinet.store.decoding import RECORD_HEAD
 from evinode.spool import SEGMENT_BYTES
 from evisim.boards.runtimes import LocalBoards
 from evisim.network import Clock, Network

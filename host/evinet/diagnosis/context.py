@@ -40,7 +40,7 @@ class Context:
 
 
 @dataclass(frozen=True)
-class Batch:
+class Inputs:
     """A caller's values and context, checked, as arrays."""
 
     channels: tuple[str, ...]  # the model's features, then the others
@@ -50,7 +50,7 @@ class Batch:
     laboratory: NDArray[np.bool_]
 
 
-def batch_of(model: Model, values: ArrayLike, context: Context) -> Batch:
+def checked_inputs(model: Model, values: ArrayLike, context: Context) -> Inputs:
     features, given = model.features, np.asarray(values, dtype=np.float64)
     if given.shape[-1:] != (len(features),):
         raise EvinetError(f"expected values of {', '.join(features)}; got shape {given.shape}")
@@ -76,7 +76,7 @@ def batch_of(model: Model, values: ArrayLike, context: Context) -> Batch:
     whole = measured(features + others, whole)
     if others:  # a monitor's fault gases can fail to zero while its other sensors read on
         whole[~laboratory, :, : len(features)] = measured(features, given[~laboratory])
-    return Batch(features + others, whole, assets, times, laboratory)
+    return Inputs(features + others, whole, assets, times, laboratory)
 
 
 def look_back(
@@ -91,6 +91,6 @@ def look_back(
     `values` is (rows, features), in any order. The rows of one asset share a number in `series`, and -1
     stands alone. `degassed` gives, by that number, the Unix times at which a history starts anew.
     """
-    batch = batch_of(model, values, context)
+    inputs = checked_inputs(model, values, context)
     numbers = np.asarray(series, np.intp)
-    return past_of(batch.channels, batch.values[:, 0], batch.assets, batch.times, numbers, degassed or {})
+    return past_of(inputs.channels, inputs.values[:, 0], inputs.assets, inputs.times, numbers, degassed or {})

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from evinet.assets import ACT, NORMAL, UNKNOWN
-from evinet.diagnosis.context import Batch, Context, batch_of
+from evinet.diagnosis.context import Context, Inputs, checked_inputs
 from evinet.diagnosis.deciding import settling_feature, with_risk
 from evinet.diagnosis.fusion import RULES
 from evinet.diagnosis.judging import Judgement, judge_other_machines, judge_transformers, urgency_of
@@ -41,22 +41,22 @@ def diagnose(
     if rule not in RULES:
         raise EvinetError(f"the rule is one of {', '.join(RULES)}; got {rule!r}")
     context = context or Context()
-    batch = batch_of(model, values, context)
-    past = context.past or Past.nothing(len(batch.values), len(batch.channels))
-    if past.rates.shape != (len(batch.values), len(batch.channels)):
+    inputs = checked_inputs(model, values, context)
+    past = context.past or Past.nothing(len(inputs.values), len(inputs.channels))
+    if past.rates.shape != (len(inputs.values), len(inputs.channels)):
         raise EvinetError("the context's past is of other rows or channels than the values")
-    limits = row_limits(batch.assets, batch.times, batch.channels)
-    readings = batch.values[..., : len(model.features)]
+    limits = row_limits(inputs.assets, inputs.times, inputs.channels)
+    readings = inputs.values[..., : len(model.features)]
 
     # Whether a transformer is healthy is for its gas levels to say, so its nodes decide only between faults.
     transformer = is_transformer(model.features)
     frame = np.array([c for c, name in enumerate(model.classes) if not transformer or name != model.normal])
     nodes = hear_nodes(model, readings, evidence, frame, health, trusting)
     if transformer:
-        judged = judge_transformers(model, batch, nodes, limits, past, rule)
+        judged = judge_transformers(model, inputs, nodes, limits, past, rule)
     else:
-        judged = judge_other_machines(model, batch, nodes, limits, rule)
-    return _conclude(model, batch, nodes, judged, past, from_wire=evidence is not None)
+        judged = judge_other_machines(model, inputs, nodes, limits, rule)
+    return _conclude(model, inputs, nodes, judged, past, from_wire=evidence is not None)
 
 
 def float32_digits(values: Floats) -> Floats:
@@ -66,7 +66,7 @@ def float32_digits(values: Floats) -> Floats:
 
 
 def _conclude(
-    model: Model, batch: Batch, nodes: Nodes, judged: Judgement, past: Past, from_wire: bool
+    model: Model, inputs: Inputs, nodes: Nodes, judged: Judgement, past: Past, from_wire: bool
 ) -> Diagnoses:
     """Join the condition and the type into one result."""
     fused, condition, transformer = judged.fused, judged.condition, is_transformer(model.features)
@@ -77,7 +77,7 @@ def _conclude(
         unknown, -1, diagnosis if normal is None else np.where(condition == NORMAL, normal, diagnosis)
     )
     fault_answer = _fault_answer(judged, nodes, normal)
-    answer = _answer(model, batch, nodes, judged, fault_answer, normal) | unknown[:, None]
+    answer = _answer(model, inputs, nodes, judged, fault_answer, normal) | unknown[:, None]
 
     belief, probability, plausibility = fused.belief, fused.probability, fused.plausibility
     evidence = Evidence.ignorant(nodes.present.shape, model.in_frame)
@@ -99,11 +99,11 @@ def _conclude(
 
     return Diagnoses(
         model=model,
-        channels=batch.channels,
+        channels=inputs.channels,
         evidence=evidence,
-        assets=batch.assets,
-        times=batch.times,
-        laboratory=batch.laboratory,
+        assets=inputs.assets,
+        times=inputs.times,
+        laboratory=inputs.laboratory,
         values=float32_digits(judged.values) if from_wire or nodes.present.shape[1] > 1 else judged.values,
         condition=condition,
         urgency=urgency_of(condition, judged.score, judged.flat),
@@ -155,7 +155,7 @@ def _overruled(judged: Judgement, nodes: Nodes, normal: int | None) -> NDArray[n
 
 def _answer(
     model: Model,
-    batch: Batch,
+    inputs: Inputs,
     nodes: Nodes,
     judged: Judgement,
     fault_answer: NDArray[np.bool_],
@@ -164,12 +164,12 @@ def _answer(
     """The healthy class unless a fault is plain, and the faults unless complete readings show none."""
     if normal is None:
         return fault_answer
-    by_trusted = (np.isfinite(batch.values) & nodes.trusted[..., None]).any(axis=1)
+    by_trusted = (np.isfinite(inputs.values) & nodes.trusted[..., None]).any(axis=1)
     complete = by_trusted[:, : len(model.features)].all(axis=1) & ~_overruled(judged, nodes, normal).any(
         axis=1
     )
     if is_transformer(model.features):
-        complete &= np.isfinite(pick(batch.channels, judged.values, GASES)).all(axis=1)
+        complete &= np.isfinite(pick(inputs.channels, judged.values, GASES)).all(axis=1)
         answer = fault_answer & ~(complete & (judged.condition == NORMAL))[:, None]
         answer[:, normal] = (judged.condition < ACT) | ~judged.fault_is_seen
     else:

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from evinet.assets import ACT, INVESTIGATE, NORMAL, UNKNOWN, WATCH
-from evinet.diagnosis.context import Batch
+from evinet.diagnosis.context import Inputs
 from evinet.diagnosis.deciding import answer_sets, best_class
 from evinet.diagnosis.fusion import Fused, fuse
 from evinet.diagnosis.nodes import SET_ASIDE, Nodes, consensus
@@ -50,9 +50,9 @@ def _at_least(condition: Conditions, least: Conditions) -> Conditions:
 
 
 def judge_transformers(
-    model: Model, batch: Batch, nodes: Nodes, limits: RowLimits, past: Past, rule: str
+    model: Model, inputs: Inputs, nodes: Nodes, limits: RowLimits, past: Past, rule: str
 ) -> Judgement:
-    alone = judge_levels(batch.channels, batch.values.swapaxes(0, 1), limits)
+    alone = judge_levels(inputs.channels, inputs.values.swapaxes(0, 1), limits)
     node_condition, node_level, trusted = alone.condition.T, alone.of_gases.T, nodes.trusted
     disputed = nodes.trust.disputed if nodes.trust else np.zeros(len(trusted), bool)
 
@@ -62,8 +62,8 @@ def judge_transformers(
         worst = np.where(trusted, node_level, UNKNOWN).max(axis=1, keepdims=True)
         groups.append(~disputed[:, None] | (node_level == worst))
         weight = np.where(groups[-1], weight, weight * SET_ASIDE)
-    values = consensus(batch.values, *groups)
-    found = assess(batch.channels, values, limits, past)
+    values = consensus(inputs.values, *groups)
+    found = assess(inputs.channels, values, limits, past)
 
     outvoted = np.zeros(len(values), bool)
     if nodes.trust:
@@ -74,9 +74,9 @@ def judge_transformers(
     condition[(condition == NORMAL) & ~trusted.any(axis=1)] = UNKNOWN
 
     fused, fault = _name_types(
-        model, fuse(model, nodes, weight, rule), nodes, pick(batch.channels, values, GASES), limits
+        model, fuse(model, nodes, weight, rule), nodes, pick(inputs.channels, values, GASES), limits
     )
-    node_gases = pick(batch.channels, batch.values, GASES)
+    node_gases = pick(inputs.channels, inputs.values, GASES)
     possible = supported_types(model.classes, node_gases)[..., nodes.frame]
     node_fault = np.where(
         can_name_a_type(node_gases), nodes.frame[(nodes.probability * possible).argmax(axis=2)], -1
@@ -134,7 +134,9 @@ def _name_types(
     return fused, np.where(named, probability.argmax(axis=1), -1)
 
 
-def judge_other_machines(model: Model, batch: Batch, nodes: Nodes, limits: RowLimits, rule: str) -> Judgement:
+def judge_other_machines(
+    model: Model, inputs: Inputs, nodes: Nodes, limits: RowLimits, rule: str
+) -> Judgement:
     fused = fuse(model, nodes, nodes.weight, rule)
     count, trusted = len(fused.probability), nodes.trusted
     node_diagnosis = np.where(nodes.present, best_class(model, nodes.probability), -1)
@@ -159,7 +161,7 @@ def judge_other_machines(model: Model, batch: Batch, nodes: Nodes, limits: RowLi
     fault = np.where(nodes.present.any(axis=1), best_class(model, fused.probability, faults_only=True), -1)
     condition[fault < 0] = UNKNOWN
 
-    values = consensus(batch.values, trusted, disputed[:, None] & (node_diagnosis == fault[:, None]))
+    values = consensus(inputs.values, trusted, disputed[:, None] & (node_diagnosis == fault[:, None]))
     return Judgement(
         values=values,
         condition=_at_least(condition, limits.firm_condition(values)),

@@ -99,7 +99,8 @@ def assess(channels: tuple[str, ...], values: Floats, limits: RowLimits, past: P
     if past.years.any() or rising.any():
         settled = (past.years >= _SETTLED_YEARS) & (rise < _SETTLED_RISE * np.minimum(past.years, 1))
         of_gases = np.where(main_tank & settled & (of_gases == INVESTIGATE), WATCH, of_gases)
-        gassing = (rising & is_fault_gas).any(axis=1)
+        # Any rise is to watch, but for ethane's: healthy oil often makes it.
+        gassing = (rising & is_fault_gas & [name != "c2h6" for name in channels]).any(axis=1)
         of_gases = np.where(gassing, np.maximum(of_gases, WATCH + (rise > _SHARP_RISE)), of_gases)
     if paper.any():
         # CO with little CO2 is a fault that involves paper, if other gases confirm it (IEC 60599).

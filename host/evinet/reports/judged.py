@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from evinet.assets import UNKNOWN
 from evinet.diagnosis import Diagnoses, Reasons, explain
-from evinet.diagnosis.context import batch_of
+from evinet.diagnosis.context import checked_inputs
 from evinet.diagnosis.results import Zones
 from evinet.gas import is_transformer
 from evinet.gas.methods import zones_of_assets
@@ -64,9 +64,14 @@ class JudgedTable:
         for start in range(0, len(order), ROWS_AT_ONCE):
             earlier = min(start, RATE_SAMPLES)
             rows = order[start - earlier : start + ROWS_AT_ONCE]
-            batch = batch_of(self.model, samples.values[rows], samples.context[rows])
+            inputs = checked_inputs(self.model, samples.values[rows], samples.context[rows])
             zones = zones_of_assets(
-                batch.channels, batch.values[:, 0], batch.assets, batch.times, samples.series[rows], [_STATUS]
+                inputs.channels,
+                inputs.values[:, 0],
+                inputs.assets,
+                inputs.times,
+                samples.series[rows],
+                [_STATUS],
             )
             statuses[rows[earlier:]] = zones[_STATUS][earlier:]
         return statuses

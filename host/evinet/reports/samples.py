@@ -12,7 +12,6 @@ from numpy.typing import NDArray
 from evinet.alarms.replay import replay
 from evinet.assets import Asset
 from evinet.diagnosis import Context, Diagnoses, diagnose, look_back, with_trends
-from evinet.gas.limits import years_of
 from evinet.model import Model
 from evinet.model.views import Floats
 from evinet.reports.summary import Tally
@@ -88,18 +87,15 @@ def samples_of(model: Model, tables: Sequence[Table]) -> Samples:
         return columns[0] if len(columns) == 1 else np.concatenate(columns)
 
     records, numbers = _number_assets(tables)
-    series = joined([own[table.asset_index] for own, table in zip(numbers, tables, strict=True)])
+    places = joined([own[table.asset_index] for own, table in zip(numbers, tables, strict=True)])
+    assets = np.array([*records, Asset("")], object)[places]
+    series = np.where(np.array([*(bool(record.id) for record in records), False])[places], places, -1)
     values, times = joined([table.values for table in tables]), joined([table.seconds() for table in tables])
     laboratory = joined([np.full(len(table), table.kind == "laboratory") for table in tables])
     others = {
         name: joined([table.others.get(name, np.full(len(table), np.nan)) for table in tables])
         for name in dict.fromkeys(name for table in tables for name in table.others)
     }
-    assets = np.array([*records, Asset("")], object)[series]
-    if any(table.ages is not None for table in tables):
-        ages = joined([np.full(len(t), np.nan) if t.ages is None else t.ages for t in tables])
-        _date_by_age(assets, years_of(times) - ages)
-
     context = Context(others, assets, times, laboratory)
     if (with_history := laboratory & (series >= 0) & np.isfinite(times)).any():
         context = replace(context, past=look_back(model, values, context, np.where(with_history, series, -1)))
@@ -117,43 +113,42 @@ def groups(series: Rows) -> list[Rows]:
 def _number_assets(tables: Sequence[Table]) -> tuple[list[Asset], list[Rows]]:
     """One record for each asset, and for each table the numbers of its own records.
 
-    A table's last number is for its rows without an asset. In a monitor's file they are one asset, named as
-    the file. In a laboratory's they could be of any number of assets, and stand alone.
+    A table's last number is for its rows without a record. Rows that name no asset are one asset in a
+    monitor's file, named as the file. In a laboratory's they could be of any number of assets, and their id
+    stays empty.
     """
     records: list[Asset] = []
     places: dict[str, int] = {}
     numbers = []
     for table in tables:
-        stated, earlier, own = list(zip(table.asset_records, table.asset_fields, strict=True)), records[:], []
-        if nameless_monitor := table.kind == "monitor" and bool((table.asset_index < 0).any()):
-            stated.append((Asset(PurePath(table.name).stem), frozenset()))
+        stated = list(zip(table.asset_records, table.asset_fields, strict=True))
+        if (table.asset_index < 0).any():
+            stated.append((Asset(""), frozenset()))
+        earlier, own = [record for record in records if record.id], []
+        earlier_by_id = {record.id: record for record in earlier}
         for record, fields in stated:
-            place = places.get(record.id, len(earlier))
-            is_same = place < len(earlier) and _same_names(earlier[place], record)
-            if known := earlier[place] if is_same else match_asset(record, earlier):
+            if not record.id and table.kind == "monitor":
+                record = replace(record, id=PurePath(table.name).stem)
+            known = earlier_by_id.get(record.id)
+            if record.id and not (known and _same_names(known, record)):
+                known = match_asset(record, earlier)
+            if known:
                 place = places[known.id]
                 news = {name: getattr(record, name) for name in fields - {"id", "name"}}
                 records[place] = replace(records[place], **news)
             else:
                 place = len(records)
-                records.append(replace(record, id=f"{record.id}-{place}") if record.id in places else record)
-                places[records[place].id] = place
+                if record.id and record.id in places:
+                    record = replace(record, id=f"{record.id}-{place}", name=record.display_name)
+                records.append(record)
+                places[record.id] = place
             own.append(place)
-        numbers.append(np.array(own if nameless_monitor else [*own, -1]))
+        numbers.append(np.array(own))
     return records, numbers
 
 
 def _same_names(one: Asset, other: Asset) -> bool:
     return (one.name, one.substation, one.compartment) == (other.name, other.substation, other.compartment)
-
-
-def _date_by_age(assets: NDArray[np.object_], years: Floats) -> None:
-    """Where a row states an age and its asset has no year of manufacture, give it the one that follows."""
-    dated: dict[tuple[str, int], Asset] = {}
-    for row in np.flatnonzero(np.isfinite(years)).tolist():
-        if (asset := assets[row]).year is None:
-            key = asset.id, round(years[row])
-            assets[row] = dated.get(key) or dated.setdefault(key, replace(asset, year=key[1]))
 
 
 def _monitors_trends(model: Model, values: Floats, context: Context, series: Rows) -> NDArray[np.object_]:

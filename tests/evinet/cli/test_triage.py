@@ -110,6 +110,8 @@ def test_each_named_unit_is_an_asset_and_nameless_samples_stand_alone(listed):
         "Date,H2,CH4,C2H6,C2H4,C2H2\n2023-01-15,800,130,20,220,330\n2024-01-15,6,2,1,1,0\n"
     )
     assert conditions(listed("t.csv")) == {"line 2": "act", "line 3": "normal"}
+    Path("t.csv").write_text("Fluid,H2,CH4,C2H6,C2H4,C2H2\n" + "natural ester,5,2,200,1,0\n" * 2)
+    assert conditions(listed("t.csv")) == {"line 2": "normal", "line 3": "normal"}
 
 
 def test_a_high_detection_limit_rules_nothing_out(listed, run):
