@@ -13,17 +13,18 @@ from evinet.channels import CHANNELS, Channel, channel
 from evinet.tables.cells import Cell, is_blank, quoted, text_of
 from evinet.tables.columns import label_of
 from evinet.tables.dates import read_dates, with_clock
+from evinet.tables.facts import AGE
 from evinet.tables.labels import read_labels
 from evinet.tables.naming import FIELDS, IDENTIFYING_ROLES, find_assets
 from evinet.tables.notes import Choice, Note, TableError, some_of
 from evinet.tables.numbers import DECIMAL_MARKS, AmbiguousNumber, decimal_mark, read_numbers
 from evinet.tables.parts import Part
 from evinet.tables.roles import ROLES
+from evinet.tables.rows import ColumnView
 from evinet.tables.table import FileKind, Table
 from evinet.tables.units import UNITS, unit_of
 from evinet.tables.workbooks import join, on_sheet
 
-_AGE = Channel("age", "Age", "age", "years", 0.0, 200.0)
 _MONITOR_RUN = 20  # readings in a row, each a day or less after the last
 _DAY_S = 25 * 3600  # with an hour to spare, for summer time and a monitor that is a little late
 _MOST_LABEL_NOTES = 20
@@ -108,10 +109,10 @@ def _read_channels(table: Table, parts: Sequence[Part], counts: list[int], decim
         # Another machine's "load" need not be in per cent, so a feature that is no gas takes any value.
         known = Channel(name, name, name) if is_feature and not channel(name).is_gas else channel(name)
         if not is_feature and name not in CHANNELS:
-            known = _AGE if name == "age" else replace(known, negligible=np.inf)
+            known = AGE if name == "age" else replace(known, negligible=np.inf)
         scales = [UNITS[part.units.get(name, "ppm")].ppm for part in parts]
         scale = row_scale * (np.repeat(scales, counts) if len(parts) > 1 else scales[0])
-        cells = table.rows.column(table.places[name])
+        cells = ColumnView(table.rows, table.places[name])
         try:
             numbers = read_numbers(cells, table.decimal, known, scale if known.is_gas else 1.0)
         except AmbiguousNumber as error:
@@ -126,7 +127,7 @@ def _read_channels(table: Table, parts: Sequence[Part], counts: list[int], decim
         if is_feature:
             table.values[:, table.features.index(name)] = numbers.values
             table.bad[list(numbers.wrong)] = True
-        elif known is _AGE:
+        elif known is AGE:
             table.ages = numbers.values
         else:
             table.others[name] = numbers.values
@@ -173,7 +174,7 @@ def _refuse_shares(table: Table) -> None:
 
 
 def _read_times(table: Table, order: str | None) -> None:
-    cells = table.rows.column(table.places["time"])
+    cells: Sequence[Cell] = ColumnView(table.rows, table.places["time"])
     if "clock" in table.places:
         cells = list(map(with_clock, cells, table.rows.cells_down(table.places["clock"])))
     try:

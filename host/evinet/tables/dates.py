@@ -6,9 +6,13 @@ from contextlib import suppress
 from datetime import UTC, date, datetime, time, timedelta, tzinfo
 from functools import lru_cache
 
+import numpy as np
+from numpy.typing import NDArray
+
 from evinet.tables.cells import Cell, folded, quoted
 from evinet.tables.notes import Choice, Note, TableError
 from evinet.tables.numbers import is_missing
+from evinet.tables.times import Times
 
 _MONTHS = re.compile(  # a group for each, in English, German, French, Spanish, Portuguese and Italian
     "(jan|ene|gen)|(fe[bv])|(mar|mrz)|(a[pbv]r)|(ma[yig])|(jun|juin|giu)|(jul|juil|lug)|(aug|ago|aou)|(se[pt])|"
@@ -117,45 +121,45 @@ def with_clock(day: Cell, clock: Cell) -> Cell:
 
 def read_dates(
     cells: Sequence[Cell], where: Callable[[int], str], order: str | None
-) -> tuple[list[datetime | None], dict[int, str]]:
+) -> tuple[Times, dict[int, str]]:
     """A column's times, and what is wrong with each cell that is not one.
 
     `where` names a row's place in the file, and `order` is "dmy", "mdy" or None.
     """
-    by_day, by_month = [], []
+    by_day, by_month = Times(), Times()
     for day_first, month_first in map(readings_of, cells):
         by_day.append(day_first)
-        by_month.append(day_first if month_first == day_first else month_first)
-    order = order or _order_shown(by_day, by_month, cells, where)
+        by_month.append(month_first)
+    order = order or _order_shown(by_day.seconds(), by_month.seconds(), cells, where)
     times, other_way = (by_day, by_month) if order == "dmy" else (by_month, by_day)
-    zoned = {moment.tzinfo is not None: row for row, moment in enumerate(times) if moment}
-    if len(zoned) > 1:
+    undated, zoned = np.isnan(times.seconds()), times.has_zone()
+    if zoned.any() and (local := ~zoned & ~undated).any():
         raise TableError(
-            f"{where(zoned[True])} gives a time zone and {where(zoned[False])} gives none; "
+            f"{where(int(zoned.argmax()))} gives a time zone and {where(int(local.argmax()))} gives none; "
             "write all the times one way"
         )
     wrong = {
         row: f"{quoted(cells[row])} is not a date" + (" in the order of the others" if other_way[row] else "")
-        for row, moment in enumerate(times)
-        if moment is None and not is_missing(cells[row])
+        for row in np.flatnonzero(undated).tolist()
+        if not is_missing(cells[row])
     }
     return times, wrong
 
 
 def _order_shown(
-    by_day: list[datetime | None],
-    by_month: list[datetime | None],
+    by_day: NDArray[np.float64],
+    by_month: NDArray[np.float64],
     cells: Sequence[Cell],
     where: Callable[[int], str],
 ) -> str:
-    differing = [row for row, moment in enumerate(by_day) if moment is not by_month[row]]
-    if not differing:
+    """The order of day and month that the column shows, from its times in seconds if read each way."""
+    differing = (by_day != by_month) & ~(np.isnan(by_day) & np.isnan(by_month))
+    if not differing.any():
         return "dmy"
-    day_only = sum(by_month[row] is None for row in differing)
-    month_only = sum(by_day[row] is None for row in differing)
+    day_only, month_only = np.isnan(by_month[differing]).sum(), np.isnan(by_day[differing]).sum()
     if min(day_only, month_only) < _STRAY_SHARE * (day_only + month_only):
         return "dmy" if day_only > month_only else "mdy"
-    first = differing[0]
+    first = int(differing.argmax())
     cause = "the column mixes both orders" if day_only else "no other date settles it"
     text = f"{quoted(cells[first])} on {where(first)} could be day/month or month/day, and {cause}"
     raise TableError(Note(text, serious=True, choices=_ORDERS))

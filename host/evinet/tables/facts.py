@@ -5,11 +5,14 @@ from collections.abc import Callable, Mapping
 from typing import TypeVar
 
 from evinet.assets import Compartment, Fluid
+from evinet.channels import Channel
 from evinet.tables.cells import Cell, folded, words_of
 from evinet.tables.dates import readings_of
 from evinet.tables.numbers import is_number
 
 _Meaning = TypeVar("_Meaning")
+
+AGE = Channel("age", "Age", "age", "years", 0.0, 200.0)  # no measurement, but it is read as one is
 
 _TAP_CHANGER = (
     r"o?ltc|olct|tap ?changer|on load tap|diverter|selector|stufenschalter|lastumschalter|"

@@ -64,7 +64,7 @@ def find_columns(sheet: Sheet, request: Request) -> tuple[Columns, tuple[str, ..
     features = features or _take_measurements(columns)
     if not any(feature in columns.places for feature in features):
         causes = [columns.why_missing(feature) for feature in features[:5]]
-        raise columns.error(*causes or ["no column holds numbers"], kind=NoTable)
+        raise columns.error(*causes or [Note("no column holds numbers", serious=True)], kind=NoTable)
     return columns, tuple(features)
 
 

@@ -1,17 +1,21 @@
 """Reading a register of assets: a table with a row for each, and no samples."""
 
 import re
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from datetime import date
+from itertools import islice
 from math import isfinite
 from pathlib import Path
+from typing import Any
 
 from evinet.assets import Asset, Limit
 from evinet.channels import Channel, channel
 from evinet.errors import EvinetError
 from evinet.tables.cells import Cell, quoted, text_of, words_of
 from evinet.tables.columns import Columns, taken_columns
+from evinet.tables.facts import AGE
 from evinet.tables.headers import Fit, channel_heading
 from evinet.tables.layout import Layout, filled
 from evinet.tables.naming import FIELDS, IDENTIFYING_ROLES, find_assets
@@ -127,23 +131,10 @@ def _place(layout: Layout, chosen: Mapping[str, str]) -> Columns:
 
 def _read(name: str, columns: Columns, decimal: str | None) -> Register:
     layout, places = columns.layout, columns.places
-    width = len(layout.header)
-    listed = [
-        (line, row + [""] * (width - len(row)))
-        for index, (line, row) in enumerate(zip(layout.sheet.lines, layout.sheet.rows, strict=True))
-        if index >= layout.start and filled(row) and list(map(text_of, row)) != layout.header
-    ]
-    register = Register(name, [], [], taken_columns(places, layout.header), list(columns.undecided.values()))
-    for line, row in listed:
-        if filled(row[width:]):
-            register.problems.append(
-                Problem(line, "", f"the row has {len(row)} cells and the header has {width}")
-            )
-    listed = [(line, row) for line, row in listed if not filled(row[width:])]
-    if not listed:
-        raise columns.error(*map(str, register.problems[:1]), "no asset is listed under the header")
-    lines = [line for line, _ in listed]
-    cells = {key: [row[place] for _, row in listed] for key, place in places.items()}
+    lines, rows, problems = _listed_rows(layout)
+    if not rows:
+        raise columns.error(*map(str, problems[:1]), "no asset is listed under the header")
+    cells = {key: [row[place] for row in rows] for key, place in places.items()}
     if "id" in cells:  # two rows with one name and two ids are two assets
         cells["asset_number"] = cells["id"]
     headings = {key: layout.header[place] for key, place in places.items()}
@@ -155,55 +146,70 @@ def _read(name: str, columns: Columns, decimal: str | None) -> Register:
         carry_names=False,
         trust_names="compartment" not in columns.chosen,
     )
-    register.assets, register.fields = found.records, found.fields
-    register.notes += found.notes
+    notes = [*columns.undecided.values(), *found.notes]
+    if unread := [place for place in columns.free() if columns.first_cells(place)]:
+        notes.append(Note(f"not read: {columns.describe(unread)}"))
+    register = Register(
+        name, found.records, found.fields, taken_columns(places, layout.header), notes, problems
+    )
     if places["asset"] == places.get("id"):
         register.fields = [fields - {"name"} for fields in register.fields]
-    if unread := [place for place in columns.free() if columns.first_cells(place)]:
-        register.notes.append(Note(f"not read: {columns.describe(unread)}"))
 
-    def wrong(row: int, key: str, message: str) -> None:
-        register.problems.append(Problem(lines[row], headings[key], message, row))
-
-    def state(number: int, **facts: object) -> None:
-        register.assets[number] = replace(register.assets[number], **facts)  # type: ignore[arg-type]
-        register.fields[number] |= facts.keys()
-
-    numeric = [key for key in cells if key == "age" or " " in key]
+    numeric = [key for key in cells if key == "age" or " " in key]  # a limit's key is like "h2 act"
     mark = decimal or decimal_mark((cells[key] for key in numeric), layout.sheet.separator)
     for key in numeric:
-        channel_name, _, level = key.partition(" ")
-        known = channel(channel_name)
+        known = AGE if key == "age" else channel(key.split()[0])
         try:
-            numbers = read_numbers(
-                cells[key], mark, Channel(key, key, key, "", max(known.low, 0), known.high)
-            )
+            numbers = read_numbers(cells[key], mark, Channel(key, key, key, "", known.low, known.high))
         except AmbiguousNumber as error:
             cause = Problem(lines[cells[key].index(error.cell)], headings[key], str(error))
             raise columns.error(Note(str(cause), True, DECIMAL_MARKS)) from None
-        for row, message in numbers.wrong.items():
-            wrong(row, key, message)
+        problems += [Problem(lines[row], headings[key], why, row) for row, why in numbers.wrong.items()]
         for number, value in zip(found.index.tolist(), numbers.values.tolist(), strict=True):
-            if number >= 0 and isfinite(value) and level:
-                limits = register.assets[number].limits
-                limit = limits.get(channel_name, Limit())._replace(**{level: value})
-                state(number, limits={**limits, channel_name: limit})
-            elif number >= 0 and value < 200 and "year" not in register.fields[number]:
-                state(number, year=round(date.today().year - value))
-    for asset in register.assets:
-        for channel_name, limit in asset.limits.items():
-            if (levels := [level for level in limit if level is not None]) != sorted(levels):
-                raise TableError(
-                    f"the {channel_name} limits of {quoted(asset.name)} must rise from watch to act"
-                )
-    for row, cell in enumerate(cells.get("id", ())):
-        if text_of(cell) and _is_id(cell):
-            state(found.index[row], id=text_of(cell))
-    if len({asset.id.lower() for asset in register.assets}) < len(register.assets):
-        ids = [asset.id.lower() for asset in register.assets]
-        raise TableError(f"two assets have the id {quoted(max(ids, key=ids.count))}; give each its own")
-    register.problems.sort(key=lambda problem: problem.line)
+            if number >= 0 and isfinite(value):
+                _set_number(register, number, key, value)
+    for number, cell in zip(found.index.tolist(), cells.get("id", ()), strict=False):
+        if _is_id(cell):
+            _set(register, number, id=text_of(cell))
+    problems.sort(key=lambda problem: problem.line)
+    _check(register.assets)
     return register
+
+
+def _listed_rows(layout: Layout) -> tuple[list[int], list[list[Cell]], list[Problem]]:
+    """The lines and the cells of the rows under the header, and a problem for each that is too long."""
+    lines, rows, problems, width = [], [], [], len(layout.header)
+    for line, row in islice(zip(layout.sheet.lines, layout.sheet.rows, strict=True), layout.start, None):
+        if filled(row[width:]):
+            problems.append(Problem(line, "", f"the row has {len(row)} cells and the header has {width}"))
+        elif filled(row) and list(map(text_of, row)) != layout.header:
+            lines.append(line)
+            rows.append(row + [""] * (width - len(row)))
+    return lines, rows, problems
+
+
+def _set(register: Register, number: int, **facts: Any) -> None:
+    register.assets[number] = replace(register.assets[number], **facts)
+    register.fields[number] = register.fields[number].union(facts)
+
+
+def _set_number(register: Register, number: int, key: str, value: float) -> None:
+    if key != "age":
+        name, level = key.split()
+        limits = register.assets[number].limits
+        _set(register, number, limits={**limits, name: limits.get(name, Limit())._replace(**{level: value})})
+    elif "year" not in register.fields[number]:
+        _set(register, number, year=round(date.today().year - value))
+
+
+def _check(assets: list[Asset]) -> None:
+    for asset in assets:
+        for name, limit in asset.limits.items():
+            if (levels := [level for level in limit if level is not None]) != sorted(levels):
+                raise TableError(f"the {name} limits of {quoted(asset.name)} must rise from watch to act")
+    for repeated, count in Counter(asset.id.lower() for asset in assets).most_common(1):
+        if count > 1:
+            raise TableError(f"two assets have the id {quoted(repeated)}; give each its own")
 
 
 def _is_id(cell: Cell) -> bool:

@@ -1,11 +1,12 @@
 """A table's cells, packed: as lists of strings, a million rows would take most of a gigabyte."""
 
 import pickle
+import zlib
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from itertools import chain, islice, zip_longest
-from typing import NamedTuple, overload
+from typing import Any, NamedTuple, overload
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,17 +18,18 @@ _BLOCK_ROWS = 1024
 _BETWEEN_CELLS = "\x1f"
 
 
-def _packed(cells: Sequence[Cell]) -> str | bytes:
-    """Text is joined into one string. A workbook's numbers and dates are pickled."""
+def _packed(cells: Sequence[Cell]) -> bytes:
+    """Text is first joined into one string, which is far quicker to pickle than its cells."""
+    content: str | Sequence[Cell] = cells
     with suppress(TypeError):
         if (text := _BETWEEN_CELLS.join(cells)).count(_BETWEEN_CELLS) == len(cells) - 1:
-            return text
-    return pickle.dumps(cells)
+            content = text
+    return zlib.compress(pickle.dumps(content), level=1)
 
 
 class _Block(NamedTuple):
     lengths: NDArray[np.intc]  # of each row
-    columns: list[str | bytes]  # each packed, and filled with blanks where a row is short
+    columns: list[bytes]  # each packed, and filled with blanks where a row is short
 
     @classmethod
     def of(cls, rows: Sequence[Sequence[Cell]]) -> "_Block":
@@ -36,8 +38,8 @@ class _Block(NamedTuple):
     def column(self, place: int) -> Sequence[Cell]:
         if place >= len(self.columns):
             return [""] * len(self.lengths)
-        packed = self.columns[place]
-        return packed.split(_BETWEEN_CELLS) if isinstance(packed, str) else pickle.loads(packed)
+        content = pickle.loads(zlib.decompress(self.columns[place]))
+        return content.split(_BETWEEN_CELLS) if isinstance(content, str) else content
 
     def rows(self) -> list[list[Cell]]:
         padded = zip(*map(self.column, range(max(1, len(self.columns)))), strict=True)
@@ -111,3 +113,19 @@ class Rows(Sequence[list[Cell]]):
 
     def columns(self) -> list[list[Cell]]:
         return [self.column(place) for place in range(self.lengths().max(initial=0))]
+
+
+class ColumnView(Sequence[Cell]):
+    """One column of rows that are all as wide, left packed."""
+
+    def __init__(self, rows: Rows, place: int) -> None:
+        self._rows, self._place = rows, place
+
+    def __len__(self) -> int:
+        return len(self._rows)
+
+    def __iter__(self) -> Iterator[Cell]:
+        return self._rows.cells_down(self._place)
+
+    def __getitem__(self, row: Any) -> Cell:
+        return self._rows[row][self._place]

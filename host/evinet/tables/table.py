@@ -1,7 +1,6 @@
 """A table as the reader understood it."""
 
 from dataclasses import dataclass, field
-from datetime import datetime
 from math import isfinite
 from typing import Literal
 
@@ -10,15 +9,14 @@ from numpy.typing import NDArray
 
 from evinet.assets import Asset
 from evinet.errors import EvinetError
-from evinet.gas import Context
 from evinet.tables.cells import folded, quoted, text_of
 from evinet.tables.columns import taken_columns
 from evinet.tables.notes import Note, Problem, TableError, Taken, place_in_file
 from evinet.tables.rows import Rows
+from evinet.tables.times import Times
 
 FileKind = Literal["laboratory", "monitor"]
 
-_EPOCH = datetime(1970, 1, 1)
 _NO_DATES = Note("no column holds dates; name it with --column time=HEADING", serious=True)
 
 
@@ -44,7 +42,7 @@ class Table:
     # For channels with cells like `<1`: (N,) the limit, 0 for a bare `ND`, and NaN for any other cell.
     below: dict[str, NDArray[np.float64]] = field(default_factory=dict)
     ages: NDArray[np.float64] | None = None  # (N,) in years, if a column gives them
-    times: list[datetime | None] | None = None  # with a zone only where the file gives one
+    times: Times | None = None  # with a zone only where the file gives one
     undated: Note = _NO_DATES  # why `times` is None
     samples: list[str] | None = None  # the laboratory's own names or numbers for the rows
     labels: list[tuple[str, ...]] = field(default_factory=list)  # if asked for; () where a row has none
@@ -119,7 +117,7 @@ class Table:
         if self.bad.all():
             raise self.error(f"no row could be read; the first fault is on {self.problems[0]}")
 
-    def require_times(self) -> list[datetime | None]:
+    def require_times(self) -> Times:
         """`times`, for work that cannot do without; otherwise an error that says why there are none."""
         if self.times is None:
             raise self.error(self.undated)
@@ -127,21 +125,4 @@ class Table:
 
     def seconds(self) -> NDArray[np.float64]:
         """(N,) Unix times, NaN where a row has none. Times without a zone count as UTC."""
-        if self.times is None:
-            return np.full(len(self), np.nan)
-        return np.fromiter(map(_unix_time, self.times), float, len(self))
-
-    def gas_context(self) -> Context:
-        """What the classical methods can use beyond the five gases. A history needs both assets and times."""
-        extras = self.others | ({} if self.ages is None else {"age": self.ages})
-        return (
-            Context(extras, self.asset_index, self.seconds())
-            if self.assets and self.times
-            else Context(extras)
-        )
-
-
-def _unix_time(moment: datetime | None) -> float:
-    if moment is None:
-        return np.nan
-    return moment.timestamp() if moment.tzinfo else (moment - _EPOCH).total_seconds()
+        return np.full(len(self), np.nan) if self.times is None else self.times.seconds()

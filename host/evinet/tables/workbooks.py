@@ -195,7 +195,8 @@ def join(parts: Sequence[Part]) -> Joined:
         return Joined(parts[0].header, parts[0].rows(), parts[0].places)
     header: list[str] = []
     columns: dict[tuple[str, int], int] = {}  # by what it was taken for, or else by its heading and repeat
-    places, moves = {}, []
+    places: dict[str, int] = {}
+    moves = []  # for each part, where each of its columns goes
     for part in parts:
         taken_for = {place: name for name, place in part.places.items()}
         repeats: Counter[str] = Counter()
