@@ -10,11 +10,10 @@ from evinet.model.prototypes import set_log_loss
 from evinet.model.views import Floats
 from evinode.kernel_math import MAX_SETS
 
-COVERAGE = 0.9
+COVERAGE = 0.9  # the share of answers that hold the true class
 MOST_FEATURES_BY_SUBSET = 5
 _LEAST_PLAUSIBILITY = 1e-5  # the node's integers resolve nothing smaller
-_ZONE_STIFFNESS = 3e-3
-_MIXING_STIFFNESS = 0.1
+_MIXING_PENALTY = 0.02
 
 
 def pattern_count(features: int) -> int:
@@ -44,60 +43,72 @@ def regressors(plausibility: Floats, zones: Floats) -> Floats:
 
 @dataclass(frozen=True)
 class Calibration:
-    """For each pattern of measured features, P(class) = softmax(regressors @ weights + leaning).
+    """For each pattern of measured features, P(class) = softmax(regressors @ weights)."""
 
-    An answer holds the classes whose probability reaches `threshold`. `information` is how much of the doubt
-    about the class that pattern removes, in 0..1.
-    """
+    weights: Floats  # (patterns, regressors, classes of the frame)
+    threshold: Floats  # (patterns,): an answer holds the classes whose probability reaches this
+    information: Floats  # (patterns,): the share of the doubt about the class that the pattern removes
+    methods: tuple[str, ...] = ()  # the classical methods whose zones are among the regressors
 
-    weights: Floats  # (patterns, regressors, classes)
-    threshold: Floats  # (patterns,)
-    information: Floats  # (patterns,)
-
-    @property
-    def uses_zones(self) -> bool:
-        return bool(self.weights.shape[1] > self.weights.shape[2] + 1)
-
-    def probability(self, pattern: NDArray[np.int64], inputs: Floats, leaning: Floats) -> Floats:
-        logits = leaning.copy()
+    def probability(self, pattern: NDArray[np.int64], inputs: Floats) -> Floats:
+        logits = np.empty((len(inputs), self.weights.shape[2]))
         for one in np.unique(pattern):
             rows = pattern == one
-            logits[rows] += inputs[rows] @ self.weights[one]
+            logits[rows] = inputs[rows] @ self.weights[one]
         return normalise_logs(logits)
 
 
-def fit_weights(inputs: Floats, leaning: Floats, labels: NDArray[np.bool_], row_weights: Floats) -> Floats:
-    """The weights of least log loss. In the main they are one power on the plausibilities and a bias for each
-    class; the support of the zones, and of one class's plausibility for another, are held near zero."""
+def _weights_of_masses(inputs: Floats, labels: NDArray[np.bool_], row_weights: Floats) -> Floats:
+    """The weights of least log loss, for regressors without zones.
+
+    In the main they are one power on all plausibilities, and a bias for each class. What one class's
+    plausibility says about another class is held near zero.
+    """
     from scipy.optimize import minimize
 
     (rows, count), classes = inputs.shape, labels.shape[1]
-    truth, own = np.ascontiguousarray(labels.T), np.eye(count, classes)
-    free = 0.1 / rows  # enough to keep the power and the biases finite when the classes separate perfectly
-    mixing = _MIXING_STIFFNESS * max(1, 1000 / rows)
-    pull = np.append(
-        free, np.repeat([mixing] * classes + [_ZONE_STIFFNESS] * (count - classes - 1) + [free], classes)
-    )
+    truth, diagonal = np.ascontiguousarray(labels.T), np.eye(count, classes)
+    slight = 0.1 / rows  # enough to keep the power and the biases finite when the classes separate perfectly
+    mixing = _MIXING_PENALTY * max(1, 1000 / rows)
+    penalty = np.array([slight] + [mixing] * classes**2 + [slight] * classes)
 
     def weights(x: Floats) -> Floats:
-        return x[0] * own + x[1:].reshape(count, classes)
+        return x[0] * diagonal + x[1:].reshape(count, classes)
 
     def objective(x: Floats) -> tuple[float, Floats]:
-        loss, slope = set_log_loss(weights(x).T @ inputs.T + leaning.T, truth, row_weights)
+        loss, slope = set_log_loss(weights(x).T @ inputs.T, truth, row_weights)
         gradient = (slope @ inputs).T
-        return loss + float(pull @ x**2), np.append(np.trace(gradient), gradient) + 2 * pull * x
+        return loss + float(penalty @ x**2), np.append(np.trace(gradient), gradient) + 2 * penalty * x
 
     start = np.append(1.0, np.zeros(count * classes))
     return weights(minimize(objective, start, jac=True, method="L-BFGS-B", options={"ftol": 1e-7}).x)
 
 
+def fit_weights(inputs: Floats, votes: Floats, labels: NDArray[np.bool_], row_weights: Floats) -> Floats:
+    """Weights (regressors, classes): fitted for the masses alone, with the zones' fixed `votes` added.
+
+    The masses and the zones rest on the same gases, so their sum is too sure. One factor tones it down.
+    """
+    from scipy.optimize import minimize_scalar
+
+    classes = labels.shape[1]
+    fitted = _weights_of_masses(inputs[:, [*range(classes), -1]], labels, row_weights)
+    weights = np.vstack([fitted[:-1], votes, fitted[-1:]])
+    logits = (inputs @ weights).T
+
+    def loss(factor: float) -> float:
+        return set_log_loss(factor * logits, labels.T, row_weights)[0]
+
+    return weights * minimize_scalar(loss, bounds=(0.1, 1)).x if len(votes) else weights
+
+
 def answer_threshold(
-    probability: Floats, labels: NDArray[np.bool_], groups: list[NDArray[np.bool_]]
+    probability: Floats, labels: NDArray[np.bool_], groups: list[NDArray[np.bool_]], coverage: float
 ) -> float:
-    """The highest threshold at which answers hold the truth nine times in ten in each group of rows."""
+    """The highest threshold at which answers hold the truth in the share `coverage` of each group of rows."""
     truth = (probability * labels).max(axis=1)
     truth[truth == probability.max(axis=1)] = 0.5  # the likeliest class is in every answer
-    return float(min(np.quantile(truth[rows], 1 - COVERAGE, method="lower") for rows in groups))
+    return float(min(np.quantile(truth[rows], 1 - coverage, method="lower") for rows in groups))
 
 
 def risk_limit(risk_of_faults: Floats, miss_rate: float) -> float:

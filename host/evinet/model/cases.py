@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from evinet.channels import measured
 from evinet.errors import EvinetError
-from evinet.gas import CLASSES, GASES
+from evinet.gas import CLASSES
 from evinet.learn.folds import assign_folds
 from evinet.model.limits import check_names
 from evinet.model.views import Floats
@@ -55,6 +56,7 @@ class Cases:
             raise EvinetError(
                 f"{features[column]} has the value {array[row, column]:g}, beyond {MAX_MAGNITUDE:g}"
             )
+        array = measured(features, array)
         if normal is None:
             normal = next((c for c in classes if c.lower() in HEALTHY_NAMES), None)
         elif normal not in classes:
@@ -78,13 +80,16 @@ class Cases:
         return replace(self, values=self.values[rows], labels=self.labels[rows], sources=self.sources[rows])
 
     @property
-    def is_gas(self) -> bool:
-        return self.features == GASES
-
-    @property
     def faulty(self) -> NDArray[np.bool_]:
         """The rows whose label excludes the healthy class; every row if there is no such class."""
         return ~self.labels[:, self.classes.index(self.normal)] if self.normal else np.ones(len(self), bool)
+
+    def faults(self) -> "Cases":
+        """The faulty rows, without the healthy class."""
+        kept = [name != self.normal for name in self.classes]
+        rows = self[self.faulty]
+        classes = tuple(name for name in self.classes if name != self.normal)
+        return replace(rows, classes=classes, normal=None, labels=rows.labels[:, kept])
 
     @property
     def label_shares(self) -> Floats:

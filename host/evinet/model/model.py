@@ -15,7 +15,7 @@ from evinet.gas import GASES
 from evinet.model import evidence as coding
 from evinet.model import export, storage
 from evinet.model.calibration import patterns, regressors, uncut_plausibility
-from evinet.model.classical import classical_evidence
+from evinet.model.classical import zone_shares
 from evinet.model.evidence import Evidence, measured_masks
 from evinet.model.fusing import fuse_views
 from evinet.model.parameters import Parameters
@@ -79,11 +79,11 @@ class Model(Parameters):
         plausibility = evidence.plausibility[:, list(self.in_frame)]
         if self.version == 1:
             plausibility = uncut_plausibility(plausibility, evidence.masses[:, -1])
-        zones, leaning = classical_evidence(values, self.frame, self.normal, self.calibration.uses_zones)
+        zones = zone_shares(self.calibration.methods, self.features, values)
         pattern = patterns(measured_masks(values), len(self.features))
         probability = np.zeros((len(values), len(self.classes)))
         probability[:, list(self.in_frame)] = self.calibration.probability(
-            pattern, regressors(plausibility, zones), leaning
+            pattern, regressors(plausibility, zones)
         )
         return probability
 

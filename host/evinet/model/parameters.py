@@ -3,19 +3,10 @@
 from dataclasses import dataclass
 
 from evinet.model.calibration import Calibration
-from evinet.model.views import Floats, Scales, View
+from evinet.model.profile import Profile
+from evinet.model.views import Scales, View
 
 VERSION = 2
-
-
-@dataclass(frozen=True)
-class Profile:
-    """How the features behave over the training cases. All but `dependence` are in levels."""
-
-    dependence: Floats  # (features, features): MIC
-    class_means: Floats  # (classes, features)
-    spread: Floats  # (features,): the standard deviation within a class
-    normal_range: Floats  # (2, features): the range of the healthy cases, a little widened
 
 
 @dataclass(frozen=True, eq=False)

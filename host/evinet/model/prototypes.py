@@ -73,7 +73,7 @@ def set_log_loss(
 def tune(
     start: Prototypes,
     terms: Floats,
-    aims: Sequence[tuple[NDArray[np.bool_], Floats]],
+    labellings: Sequence[tuple[NDArray[np.bool_], Floats]],
     *,
     sharpness: float,
     stiffness: float,
@@ -82,14 +82,14 @@ def tune(
     """Move and reshape the prototypes to lower the log loss of (each class's sum of f) ** `sharpness`.
 
     Each prototype changes within its own whitened space, z = (I + A) z0 + b, and `stiffness` holds A and b
-    near zero. Each of the `aims` is a labelling (rows, classes) with its row weights, and their losses add.
+    near zero. Each of the `labellings` is a labelling (rows, classes) with its row weights, and their losses add.
     """
     from scipy.optimize import minimize
 
     count, size = start.centres.shape
     mean = terms.mean(axis=0)
     inputs = np.vstack([(terms - mean).T, np.ones(len(terms))]).astype(np.float32)
-    targets = [(np.ascontiguousarray(labels.T), weights.astype(np.float32)) for labels, weights in aims]
+    targets = [(np.ascontiguousarray(labels.T), weights.astype(np.float32)) for labels, weights in labellings]
     owned = (np.arange(start.owner.max() + 1)[:, None] == start.owner).astype(np.float32)
     base = np.zeros((count, size + 1, size + 1))
     base[:, :size, :size] = start.whitening

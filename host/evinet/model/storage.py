@@ -9,12 +9,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from evinet.errors import EvinetError
-from evinet.gas import GASES
 from evinet.model.calibration import Calibration, pattern_count
-from evinet.model.classical import ZONE_COUNT
+from evinet.model.classical import TRIANGLE, VOTES, zone_count
 from evinet.model.limits import check_names, check_views
-from evinet.model.parameters import VERSION, Parameters, Profile
-from evinet.model.views import Scales, View
+from evinet.model.parameters import VERSION, Parameters
+from evinet.model.profile import Profile
+from evinet.model.views import MAX_REACH, Scales, View
 
 FORMAT = "evinet-model"
 MAX_FILE_BYTES = 4_000_000
@@ -32,7 +32,7 @@ def to_json(model: Parameters) -> str:
     body = asdict(model)
     version = body.pop("version")
     if version == 1:
-        del body["frame"]
+        del body["frame"], body["calibration"]["methods"]
     return _dump({"format": FORMAT, "version": version, "checksum": _checksum(body), "model": body}) + "\n"
 
 
@@ -65,7 +65,7 @@ def _view(data: dict[str, Any], classes: int, scales: Scales) -> View:
         _array(data, "centres", count, terms, low=-1e9, high=1e9),
         whitening,
         _array(data, "radius", count, low=-1e9, high=1e9),
-        float(_array(data, "reach", low=0, high=170)),
+        float(_array(data, "reach", low=0, high=MAX_REACH)),
         tuple(map(int, _array(data, "floors", len(features) * (kind == "excesses"), low=1, high=31))),
     )
 
@@ -86,11 +86,17 @@ def _parameters(data: dict[str, Any], version: int) -> Parameters:
     views = tuple(_view(view, n, scales) for view in data["views"])
     check_views(views)
     part = data["calibration"]
-    zones = ZONE_COUNT if features == GASES and len(part["weights"][0]) > n + 1 else 0
+    if version == 1:  # it had the triangle's zones or none
+        methods = (TRIANGLE,) if len(part["weights"][0]) > n + 1 else ()
+    else:
+        methods = tuple(part["methods"])
+    if not set(methods) <= set(VOTES):
+        raise ValueError(f"the calibration uses the methods {methods}")
     calibration = Calibration(
-        _array(part, "weights", p, n + zones + 1, n, low=-1e3, high=1e3),
+        _array(part, "weights", p, n + zone_count(methods) + 1, n, low=-1e3, high=1e3),
         _array(part, "threshold", p, low=0, high=1),
         _array(part, "information", p, low=1e-3, high=1),
+        methods,
     )
     part = data["profile"]
     profile = Profile(

@@ -12,6 +12,7 @@ ViewKind = Literal["levels", "shares", "excesses"]
 
 OCTAVES = 32
 TOP_LEVEL = 65535 / 65536
+MAX_REACH = 170  # the most that fits its word in a node's tables
 
 
 @dataclass(frozen=True)
