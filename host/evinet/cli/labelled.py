@@ -1,17 +1,19 @@
-"""The options of the commands that fit a model, and reading their labelled tables as one set of cases."""
+"""What the commands that fit a model share: their options, their labelled tables, and their scores."""
 
+import textwrap
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from evinet.cli.output import remark
+from evinet.cli.output import print_table, remark
 from evinet.cli.reading import read_and_tell
 from evinet.errors import EvinetError
 
 if TYPE_CHECKING:
-    from evinet.model import Cases
+    from evinet.model import Cases, Recipe
+    from evinet.reports.evaluation import ScoreTable
 
 FilesArgument = Annotated[
     list[Path], typer.Argument(metavar="FILE...", help="Labelled tables, CSV or Excel.")
@@ -26,7 +28,11 @@ NormalOption = Annotated[
 ]
 MissRateOption = Annotated[
     float | None,
-    typer.Option(min=0, max=0.5, help="The share of faults that may be called healthy, instead of 0.027."),
+    typer.Option(
+        min=0,
+        max=0.5,
+        help="The share of faults that may be called healthy, instead of 0.027. Not for gases.",
+    ),
 ]
 
 
@@ -59,3 +65,23 @@ def read_cases(
     return Cases.of(
         joined[:, present], labels, [names[f] for f in present], sources=sources, normal=normal
     ), origins
+
+
+def recipe_for(cases: "Cases", miss_rate: float | None, without: Sequence[str] = ()) -> "Recipe":
+    from dataclasses import replace
+
+    from evinet.gas import is_transformer
+    from evinet.model import Recipe
+
+    recipe, transformer = Recipe().without(without), is_transformer(cases.features)
+    if without and not transformer:
+        raise EvinetError("--without applies to tables of gases")
+    if miss_rate is not None and transformer:
+        remark("--miss-rate has no effect on gases: a transformer's limits decide whether it is healthy")
+    return recipe if miss_rate is None else replace(recipe, miss_rate=miss_rate)
+
+
+def print_scores(tables: Sequence["ScoreTable"], how: str) -> None:
+    for table in tables:
+        print_table(*table.grid, f"{table.title} ({how})")
+        print(f"\n{textwrap.fill(table.legend, 110)}\n")

@@ -1,18 +1,23 @@
 """Cross-validation of the whole fit, beside the classical methods and the paper's method as printed."""
 
 from collections.abc import Iterable, Iterator
+from dataclasses import fields, replace
 
 import numpy as np
 from numpy.typing import NDArray
 
+from evinet.assets import INVESTIGATE, NORMAL, UNKNOWN
+from evinet.channels import channel
 from evinet.diagnosis.diagnosing import diagnose
 from evinet.diagnosis.scoring import Verdicts
-from evinet.gas import METHOD_TITLES, ZONE_CLASSES, duval_baseline, zone_names
+from evinet.gas import GASES, METHOD_TITLES, NORMAL_LIMITS_PPM, ZONE_CLASSES, is_transformer, zone_names
+from evinet.gas.limits import pick
 from evinet.model import Cases, Model, Recipe, train
 from evinet.model.views import Floats
 
 OURS = "evinet"
 PAPER = "Mahalanobis masses as printed"
+LIMITS = "Any gas above its limit"
 _CLASSICAL = ("duval_triangle_1", "duval_pentagon_1", "iec_60599", "rogers")
 
 Fits = list[tuple[NDArray[np.bool_], Model]]
@@ -24,49 +29,69 @@ def fit_folds(cases: Cases, folds: Iterable[NDArray[np.bool_]], recipe: Recipe) 
 
 
 def held_out_verdicts(fits: Fits, values: Floats, rule: str = "micer", trusting: bool = False) -> Verdicts:
-    """Diagnose each row of `values`, which may have several nodes, with the model that did not see it."""
-    shape = len(values), len(fits[0][1].classes)
-    diagnosis, answer, probability = np.full(len(values), -1), np.ones(shape, bool), np.zeros(shape)
+    """Diagnose each row of `values`, which may have several nodes, with the model that did not see it.
+
+    A row that no fold holds out gets no diagnosis.
+    """
+    nothing = diagnose(fits[0][1], np.full(values.shape, np.nan))
+    verdicts = {field.name: getattr(nothing, field.name).copy() for field in fields(Verdicts)}
     for held, model in fits:
         found = diagnose(model, values[held], rule=rule, trusting=trusting)
-        diagnosis[held], answer[held], probability[held] = found.diagnosis, found.answer, found.probability
-    return Verdicts(diagnosis, answer, probability)
+        for name, array in verdicts.items():
+            array[held] = getattr(found, name)
+    return Verdicts(**verdicts)
+
+
+def _in_whole_ppm(cases: Cases) -> Floats:
+    """Published faults come with decimals and routine samples without, which must not help a method."""
+    return np.where([channel(name).is_gas for name in cases.features], np.rint(cases.values), cases.values)
+
+
+def our_verdicts(fits: Fits, cases: Cases) -> Verdicts:
+    """evinet's verdicts on the held-out rows. The condition is judged on gases in whole ppm."""
+    condition = held_out_verdicts(fits, _in_whole_ppm(cases)).condition
+    return replace(held_out_verdicts(fits, cases.values), condition=condition)
 
 
 def _paper_verdicts(cases: Cases, folds: Iterable[NDArray[np.bool_]]) -> Verdicts:
     """The paper reads gases as percentages. It cannot use gaps, or labels that are sets."""
     from evinet.learn import MahalanobisClassifier
 
-    points = cases.values / cases.values.sum(axis=1, keepdims=True) * 100 if cases.is_gas else cases.values
+    points = cases.values
+    if set(cases.features) <= set(GASES):
+        points = points / points.sum(axis=1, keepdims=True) * 100
     complete, certain = np.isfinite(points).all(axis=1), cases.labels.sum(axis=1) == 1
-    diagnosis = np.full(len(cases), -1)
+
+    def predicted(learnt: NDArray[np.bool_], asked: NDArray[np.bool_]) -> NDArray[np.intp] | int:
+        try:
+            classifier = MahalanobisClassifier().fit(points[learnt], cases.labels[learnt].argmax(axis=1))
+            return np.asarray(classifier.predict(points[asked]))
+        except ValueError:  # too few complete rows for a covariance: the method has no answer in this fold
+            return -1
+
+    diagnosis, fault = np.full((2, len(cases)), -1)
     for held in folds:
         known, asked = ~held & complete & certain, held & complete
-        try:
-            classifier = MahalanobisClassifier().fit(points[known], cases.labels[known].argmax(axis=1))
-            diagnosis[asked] = classifier.predict(points[asked])
-        except ValueError:  # too few complete rows for a covariance: the method has no answer in this fold
-            continue
-    return Verdicts(diagnosis)
+        diagnosis[asked], fault[asked] = predicted(known, asked), predicted(known & cases.faulty, asked)
+    return Verdicts(diagnosis, fault=fault)
 
 
 def _classical_verdicts(cases: Cases) -> Iterator[tuple[str, Verdicts]]:
-    """Each method as it is used in practice: Normal while no gas is above its limit."""
+    """Each method as it is used in practice: healthy while no gas is above its limit."""
+    gases, rounded = (pick(cases.features, values, GASES) for values in (cases.values, _in_whole_ppm(cases)))
     index = {name: c for c, name in enumerate(cases.classes)}
-    quiet = duval_baseline(cases.values) == "Normal"
+    healthy = index.get(cases.normal or "", -1)
+    above = (gases > NORMAL_LIMITS_PPM).any(axis=1)
     for method in _CLASSICAL:
-        zones = np.where(quiet, np.array("Normal", dtype=object), zone_names(method, cases.values))
-        named = [ZONE_CLASSES.get(zone, ()) for zone in zones]
-        yield (
-            METHOD_TITLES[method],
-            Verdicts(np.array([index.get(n[0], -1) if len(n) == 1 else -1 for n in named])),
-        )
+        named = [set(ZONE_CLASSES.get(zone, ())) - {"Normal"} for zone in zone_names(method, gases)]
+        fault = np.array([index.get(types.pop(), -1) if len(types) == 1 else -1 for types in named])
+        yield METHOD_TITLES[method], Verdicts(np.where(above, fault, healthy), fault=fault)
+    condition = np.where((rounded > NORMAL_LIMITS_PPM).any(axis=1), INVESTIGATE, NORMAL)
+    condition[~(rounded > 0).any(axis=1)] = UNKNOWN
+    yield LIMITS, Verdicts(np.where(above, -1, healthy), condition=condition)
 
 
 def compare_methods(cases: Cases, fits: Fits) -> dict[str, Verdicts]:
     """Every method's verdicts on the held-out rows."""
-    verdicts = {
-        OURS: held_out_verdicts(fits, cases.values),
-        PAPER: _paper_verdicts(cases, (h for h, _ in fits)),
-    }
-    return verdicts | (dict(_classical_verdicts(cases)) if cases.is_gas else {})
+    verdicts = {OURS: our_verdicts(fits, cases), PAPER: _paper_verdicts(cases, (held for held, _ in fits))}
+    return verdicts | (dict(_classical_verdicts(cases)) if is_transformer(cases.features) else {})

@@ -82,7 +82,7 @@ def tune(
     """Move and reshape the prototypes to lower the log loss of (each class's sum of f) ** `sharpness`.
 
     Each prototype changes within its own whitened space, z = (I + A) z0 + b, and `stiffness` holds A and b
-    near zero. Each of the `labellings` is a labelling (rows, classes) with its row weights, and their losses add.
+    near zero. `labellings` are pairs of labels (rows, classes) and row weights, and their losses add.
     """
     from scipy.optimize import minimize
 

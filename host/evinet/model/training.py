@@ -148,7 +148,7 @@ def _thinned(cases: Cases, seed: int) -> NDArray[np.bool_]:
 
 
 def _learns_types_alone(cases: Cases) -> bool:
-    """A transformer's condition comes from its gases, so its model has only to tell one fault from another."""
+    """A transformer's condition comes from its gases, so its model has only to tell faults apart."""
     return is_transformer(cases.features) and cases.faults().labels.any(axis=0).sum() >= 2
 
 

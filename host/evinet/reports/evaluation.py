@@ -1,46 +1,93 @@
 """The results of a cross-validation, as tables for the terminal and as a page."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from dataclasses import asdict, astuple
 from pathlib import Path
+from typing import Any, NamedTuple
 
 from evinet.charts import Figure, Grid, Section, figure, plain, style, write_page
-from evinet.diagnosis.scoring import Score, Verdicts, calibration_bins, confusion
+from evinet.diagnosis.scoring import Verdicts, calibration_bins, condition_score, confusion, score, type_score
+from evinet.gas import is_transformer
 from evinet.model import Cases
 
-LEGEND = (
+# Each method's verdicts and their cases, by the name of those rows and of the method.
+Results = Mapping[tuple[str, str], tuple[Verdicts, Cases]]
+
+
+class ScoreTable(NamedTuple):
+    title: str
+    grid: Grid
+    legend: str
+
+
+class _Measures(NamedTuple):
+    title: str
+    scorer: Callable[[Verdicts, Cases], Any]
+    needs: str  # the field of the verdicts without which a method is not listed
+    columns: dict[str, str]  # a heading and a format for each field of the score
+    legend: str
+
+
+_COUNT, _SHARE = "5d", "6.1%"
+_DIAGNOSIS = _Measures(
+    "Diagnosis",
+    score,
+    "diagnosis",
+    {"Count": _COUNT}
+    | dict.fromkeys(("Right", "Missed", "False alarms", "Covered"), _SHARE)
+    | {"Classes": "6.2f", "Calibration": "6.3f"},
     "Right: the diagnosis is in the label. Missed: faults called healthy. False alarms: healthy rows not "
-    "called healthy. Covered: the answer holds the truth. Calibration: the mean gap between the probability "
-    "of the diagnosis and its being right."
+    "called healthy. Covered: the answer holds the truth. Classes: the answer's mean size. Calibration: the "
+    "mean gap between the probability of the diagnosis and its being right.",
+)
+_TYPE = _Measures(
+    "Type of fault",
+    type_score,
+    "fault",
+    {"Faults": _COUNT}
+    | dict.fromkeys(("Exact", "Family", "Covered"), _SHARE)
+    | {"Types": "6.2f", "Calibration": "6.3f"},
+    "On faults that are labelled with one type or two. Exact: the likeliest fault is in the label. Family: "
+    "it is of the same family, PD, D or T. Covered: the answer holds the type. Types: how many it holds on "
+    "average. Calibration: the mean gap between the likeliest fault's probability and its being right.",
+)
+_CONDITION = _Measures(
+    "Condition",
+    condition_score,
+    "condition",
+    {"Healthy": _COUNT}
+    | dict.fromkeys(("Watch", "Investigate", "Act"), _SHARE)
+    | {"Faults": _COUNT}
+    | dict.fromkeys(("Normal", "Under investigate"), _SHARE),
+    "Of the healthy rows, the shares at each condition or worse. Of the faults, the shares called normal, "
+    "and called normal or watch. Each sample is judged alone, in whole ppm.",
 )
 
 
-def score_grid(scores: Mapping[tuple[str, str], Score]) -> Grid:
-    def shown(value: float | None, form: str = "6.1%") -> str:
-        return "     -" if value is None else format(value, form)
+def _score_table(measures: _Measures, results: Results) -> ScoreTable:
+    rows = []
+    for (scope, method), (verdicts, cases) in results.items():
+        if getattr(verdicts, measures.needs) is not None:
+            figures = astuple(measures.scorer(verdicts, cases))
+            cells = zip(figures, measures.columns.values(), strict=True)
+            if any(figures):
+                rows.append([scope, method, *("     -" if x is None else format(x, f) for x, f in cells)])
+    return ScoreTable(measures.title, Grid(("Rows", "Method", *measures.columns), rows), measures.legend)
 
-    header = (
-        "Rows",
-        "Method",
-        "Count",
-        "Right",
-        "Missed",
-        "False alarms",
-        "Covered",
-        "Classes",
-        "Calibration",
-    )
-    rows = [
-        [
-            scope,
-            method,
-            s.rows,
-            *map(shown, (s.right, s.missed, s.false_alarms, s.coverage)),
-            shown(s.answer_size, "6.2f"),
-            shown(s.calibration_error, "6.3f"),
-        ]
-        for (scope, method), s in scores.items()
-    ]
-    return Grid(header, rows)
+
+def score_tables(results: Results) -> list[ScoreTable]:
+    """A transformer's type and condition are scored apart. Another machine has one diagnosis."""
+    _, cases = next(iter(results.values()))
+    shown = (_TYPE, _CONDITION) if is_transformer(cases.features) else (_DIAGNOSIS,)
+    return [_score_table(measures, results) for measures in shown]
+
+
+def score_record(verdicts: Verdicts, cases: Cases) -> dict[str, Any]:
+    """Every measure, for JSON."""
+    return asdict(score(verdicts, cases)) | {
+        "type": None if verdicts.fault is None else asdict(type_score(verdicts, cases)),
+        "condition": None if verdicts.condition is None else asdict(condition_score(verdicts, cases)),
+    }
 
 
 def confusion_grid(verdicts: Verdicts, cases: Cases) -> Grid:
@@ -95,11 +142,8 @@ def _calibration_figure(verdicts: Verdicts, cases: Cases) -> Figure:
 
 
 def write_evaluation(
-    path: Path, title: str, scores: Mapping[tuple[str, str], Score], verdicts: Verdicts, cases: Cases
+    path: Path, title: str, tables: list[ScoreTable], verdicts: Verdicts, cases: Cases
 ) -> None:
     figures = [_confusion_figure(verdicts, cases), _calibration_figure(verdicts, cases)]
-    write_page(
-        path,
-        title,
-        [Section("evinet on held-out rows", figures), Section("Scores", [LEGEND, score_grid(scores)])],
-    )
+    sections = [Section(table.title, [table.legend, table.grid]) for table in tables]
+    write_page(path, title, [Section("evinet on held-out rows", figures), *sections])

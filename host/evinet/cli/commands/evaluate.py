@@ -1,13 +1,20 @@
-import textwrap
-from dataclasses import asdict, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from evinet.cli.labelled import FeaturesOption, FilesArgument, MissRateOption, NormalOption, read_cases
+from evinet.cli.labelled import (
+    FeaturesOption,
+    FilesArgument,
+    MissRateOption,
+    NormalOption,
+    print_scores,
+    read_cases,
+    recipe_for,
+)
 from evinet.cli.output import Format, FormatOption, print_json_lines, print_table, remark
 from evinet.cli.reading import ColumnOption, DecimalOption, LabelOption, SheetOption
+from evinet.cli.targets import PAGE, check_targets
 from evinet.errors import EvinetError
 
 if TYPE_CHECKING:
@@ -30,6 +37,18 @@ def _source_folds(cases: "Cases", leave_out: str) -> "list[NDArray[np.bool_]]":
     if leave_out not in ("each", *sources):
         raise EvinetError(f"--leave-out takes each, or one of {', '.join(sources)}; got {leave_out!r}")
     return [cases.sources == source for source in sources if leave_out in ("each", source)]
+
+
+def _scopes(
+    cases: "Cases", files: "NDArray[np.str_]", tested: "NDArray[np.bool_]"
+) -> "dict[str, NDArray[np.bool_]]":
+    """The groups of rows to score: all that were tested, and those of each file and each source."""
+    scopes = {"all": tested}
+    groupings = {"file": files} | ({"source": cases.sources} if (cases.sources != files).any() else {})
+    for kind, names in groupings.items():
+        if 1 < len(found := sorted(set(names[tested].tolist()))) <= _MOST_SOURCES:
+            scopes |= {f"{kind} {name}": tested & (names == name) for name in found}
+    return scopes
 
 
 @app.command()
@@ -63,44 +82,38 @@ def evaluate(
     import numpy as np
 
     from evinet.diagnosis.evaluation import OURS, compare_methods, fit_folds
-    from evinet.diagnosis.scoring import confusion, score
-    from evinet.model import Recipe
+    from evinet.diagnosis.scoring import confusion
+    from evinet.gas import is_transformer
     from evinet.reports import evaluation as shown
 
-    recipe = Recipe().without(without or ())
-    recipe = recipe if miss_rate is None else replace(recipe, miss_rate=miss_rate)
+    check_targets((report, PAGE), inputs=files)
     cases, origins = read_cases(
         files, features, normal, label=label, column=column, sheet=sheet, decimal=decimal
     )
-    if without and not cases.is_gas:
-        raise EvinetError("--without applies to tables of the five gases")
+    recipe = recipe_for(cases, miss_rate, without or ())
     masks = _source_folds(cases, leave_out) if leave_out else list(cases.folds(folds, seed))
     remark(f"Fitting {len(masks)} model{'s' * (len(masks) > 1)}")
     verdicts = compare_methods(cases, fit_folds(cases, masks, recipe))
-
-    tested = np.any(masks, axis=0)
-    scopes = {"all": tested}
-    for kind, names in (("file", np.array(origins)), ("source", cases.sources)):
-        if 1 < len(found := np.unique(names[tested])) <= _MOST_SOURCES and (
-            kind == "file" or (names != origins).any()
-        ):
-            scopes |= {f"{kind} {name}": tested & (names == name) for name in found}
-    scores = {
-        (scope, m): score(v[rows], cases[rows]) for scope, rows in scopes.items() for m, v in verdicts.items()
+    results = {
+        (scope, method): (found[rows], cases[rows])
+        for scope, rows in _scopes(cases, np.array(origins), np.logical_or.reduce(masks)).items()
+        for method, found in verdicts.items()
     }
-    title = f"Sources left out: {leave_out}" if leave_out else f"{len(masks)}-fold cross-validation"
-    ours = verdicts[OURS][tested], cases[tested]
+
+    how = f"sources left out: {leave_out}" if leave_out else f"{len(masks)}-fold cross-validation"
+    tables, ours = shown.score_tables(results), results["all", OURS]
+    if is_transformer(cases.features):
+        ours = ours[0].of_types(ours[1])
     if report:
-        shown.write_evaluation(report, title, scores, *ours)
+        shown.write_evaluation(report, how[0].upper() + how[1:], tables, *ours)
     if output_format is Format.json:
         print_json_lines(
-            {"scope": scope, "method": method, **asdict(found_score), "classes": cases.classes}
-            | {"confusion": confusion(verdicts[method][scopes[scope]], cases[scopes[scope]])}
-            for (scope, method), found_score in scores.items()
+            {"scope": scope, "method": method, **shown.score_record(*result)}
+            | {"classes": cases.classes, "confusion": confusion(*result)}
+            for (scope, method), result in results.items()
         )
         return
-    print_table(*shown.score_grid(scores), title)
-    print(f"\n{textwrap.fill(shown.LEGEND, 110)}\n")
-    print_table(*shown.confusion_grid(*ours), "Diagnoses of evinet for each label")
+    print_scores(tables, how)
+    print_table(*shown.confusion_grid(*ours), "What evinet named for each label")
     print()
     print_table(*shown.calibration_grid(*ours), "Calibration of evinet")

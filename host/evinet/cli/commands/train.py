@@ -3,10 +3,18 @@ from typing import Annotated
 
 import typer
 
-from evinet.cli.labelled import FeaturesOption, FilesArgument, MissRateOption, NormalOption, read_cases
+from evinet.cli.labelled import (
+    FeaturesOption,
+    FilesArgument,
+    MissRateOption,
+    NormalOption,
+    print_scores,
+    read_cases,
+    recipe_for,
+)
 from evinet.cli.output import Format, FormatOption, print_json_lines, print_table
 from evinet.cli.reading import ColumnOption, DecimalOption, LabelOption, SheetOption
-from evinet.errors import EvinetError
+from evinet.cli.targets import MODEL, NODE_TABLES, check_targets
 
 app = typer.Typer()
 
@@ -28,15 +36,16 @@ def train(
     decimal: DecimalOption = None,
 ) -> None:
     """Fit a model to labelled tables, and check that a node computes the same."""
-    from evinet import model as models
+    from evinet.diagnosis.evaluation import OURS, our_verdicts
     from evinet.files import write_file
     from evinet.model.checking import check_tables
+    from evinet.model.training import fit
+    from evinet.reports.evaluation import score_record, score_tables
 
-    for target in filter(None, (out, tables)):
-        if target.resolve() in map(Path.resolve, files):
-            raise EvinetError(f"{target} is one of the tables to learn from; write to another file")
+    check_targets((out, MODEL), (tables, NODE_TABLES), inputs=files)
     cases, _ = read_cases(files, features, normal, label=label, column=column, sheet=sheet, decimal=decimal)
-    model = models.train(cases, models.Recipe() if miss_rate is None else models.Recipe(miss_rate=miss_rate))
+    fitted = fit(cases, recipe_for(cases, miss_rate))
+    model, scored = fitted.model, (our_verdicts(fitted.folds, fitted.cases), fitted.cases)
     error = check_tables(model, cases.values)
     model.save(out)
     if tables:
@@ -53,9 +62,13 @@ def train(
         "node_error": round(error, 6),
     }
     if output_format is Format.json:
-        print_json_lines([facts])
-    else:
-        rows = [
-            (key.replace("_", " "), ", ".join(v) if isinstance(v, list) else v) for key, v in facts.items()
-        ]
-        print_table(rows[0], rows[1:])  # type: ignore[arg-type]
+        print_json_lines([facts | {"scores": score_record(*scored)}])
+        return
+    first, *rest = [
+        (key.replace("_", " "), ", ".join(fact) if isinstance(fact, list) else str(fact))
+        for key, fact in facts.items()
+    ]
+    print_table(first, rest)
+    print()
+    print_scores(score_tables({("all", OURS): scored}), "each row left out of the tuning")
+    print("The calibration saw every row. `evinet evaluate` leaves them out of that too.")
