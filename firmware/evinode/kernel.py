@@ -6,7 +6,7 @@ from array import array
 from binascii import crc32
 from io import BytesIO
 
-from evinode.kernel_math import MAX_SETS, WORK_SETS, add_view, begin, finish, fuse, takes_part
+from evinode.kernel_math import MAX_SETS, WORK_SETS, add_view, begin, finish, next_view
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -17,49 +17,42 @@ if TYPE_CHECKING:
 MAGIC = b"EVM"
 FORMAT_VERSION = 1
 HEADER = "<3sB8sHI"
-
-MAX_CLASSES = 10
-MAX_FEATURES = 16
-MAX_VIEWS = 40
-MAX_TERMS = 7
-MAX_PROTOTYPES = 127
 MAX_TABLE_BYTES = 24576
 
 
 class Kernel:
     """Fill `values` (NaN for not measured), call `step`, and read `masses` and `novelty`.
 
-    `tables` are model.bin's bytes, or that file, open. From a file each step reads the views that take part,
-    one at a time, so that a board's heap holds only the largest.
+    `tables` are model.bin's bytes, or that file, open. Each step reads the views that take part, one at a
+    time, so that a board's heap holds only the largest.
     """
 
-    def __init__(self, tables: "Any", fuse: "Any" = fuse) -> None:
+    def __init__(self, tables: "Any") -> None:
         self._file = file = BytesIO(tables) if isinstance(tables, bytes) else tables
-        self.model_id, names = self.check()
-        self.features = tuple(str(file.read(names), "utf-8").rstrip("\n").split("\n"))
-        start = file.tell()
-        classes, _, views, _, views_at = struct.unpack("<5H", file.read(10))
+        self.model_id, name_bytes = self.check()
+        self.features = tuple(str(file.read(name_bytes), "utf-8").rstrip("\n").split("\n"))
+        self._start = start = file.tell()
+        classes, _, views, _, self._views_at = struct.unpack("<5H", file.read(10))
         self.values = array("f", [float("nan")] * len(self.features))
-        self.masses = array("H", [0] * (2 * min((1 << classes) - 1, MAX_SETS)))
+        self.masses = array("H", bytes(4 * min((1 << classes) - 1, MAX_SETS)))
         self.novelty = 0
         self._work = array("i", bytes(4 * (WORK_SETS + (2 << classes))))
-        self._fuse, self._views_at = fuse, views_at
-        self._offsets = None  # of each view in the file
-        self._words: Any
-        if file is tables:
-            self._offsets = offsets = array("H", [start + 2 * views_at] * (views + 1))
-            self._needs, self._fallback = array("H", offsets), bytearray(views)
-            for i in range(views):
-                file.seek(offsets[i])
-                length, self._needs[i], self._fallback[i] = struct.unpack("<3H", file.read(6))
-                offsets[i + 1] = offsets[i] + 2 * length
-            largest = max([offsets[i + 1] - offsets[i] for i in range(views)])
-            self._words = memoryview(bytearray(2 * views_at + largest))
-            self._window = self._words[2 * views_at :]
-            file.seek(start)
-            file.readinto(self._words)
-        else:
-            self._words = memoryview(tables)[start:]
+
+        # Three words for each view: its place in the file, the features that it needs, and whether it is a
+        # fallback. A place of zero ends the list.
+        self._index = index = array("H", bytes(6 * views + 2))
+        place, longest = start + 2 * self._views_at, 0
+        for at in range(0, 3 * views, 3):
+            file.seek(place)
+            length, index[at + 1], index[at + 2] = struct.unpack("<3H", file.read(6))
+            index[at], longest = place, max(longest, length)
+            place += 2 * length
+
+        # All that precedes the views stays in memory, and is followed by room for one view.
+        self._words: Any = memoryview(bytearray(2 * (self._views_at + longest)))
+        self._view = self._words[2 * self._views_at :]
+        file.seek(start)
+        file.readinto(self._words)
         self._halves: Any = self.values
         if sys.implementation.name != "micropython":  # viper casts its pointers itself
             self._words = self._words.cast("H")
@@ -73,7 +66,7 @@ class Kernel:
         header = file.read(start)
         if not start < size <= MAX_TABLE_BYTES or header[:3] != MAGIC:
             raise ValueError("not a model's tables")
-        _, version, model_id, names, expected = struct.unpack(HEADER, header)
+        _, version, model_id, name_bytes, expected = struct.unpack(HEADER, header)
         if version != FORMAT_VERSION:
             raise ValueError("model tables of unknown version %d" % version)
         crc = crc32(header[:-4])
@@ -82,19 +75,14 @@ class Kernel:
         if crc != expected:
             raise ValueError("model tables are damaged")
         file.seek(start)
-        return model_id, names
+        return model_id, name_bytes
 
     def step(self) -> None:
         """Turn `values` into masses. Allocates nothing."""
-        words, work, offsets = self._words, self._work, self._offsets
-        if not offsets:
-            self.novelty = self._fuse(words, self._halves, work, self.masses)
-            return
+        words, work = self._words, self._work
         begin(words, self._halves, work)
-        needs, fallback = self._needs, self._fallback
-        for i in range(len(fallback)):
-            if takes_part(work, needs[i], fallback[i]):
-                self._file.seek(offsets[i])
-                self._file.readinto(self._window)
-                add_view(words, work, self._views_at)
+        while place := next_view(self._index, work):
+            self._file.seek(place)
+            self._file.readinto(self._view)
+            add_view(words, work, self._views_at)
         self.novelty = finish(words, work, self.masses)

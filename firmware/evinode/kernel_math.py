@@ -1,9 +1,12 @@
-"""One step from readings to fused masses, in 32-bit integers and arrays that the caller owns.
+"""One step from readings to a mass function, in 32-bit integers and in arrays that the caller owns.
+
+`begin` turns the readings into levels. `add_view` measures their distance to one view's prototypes, and fuses
+that view's masses with the others'. `finish` writes the largest focal sets. The host's evinet.model does
+the same in floats.
 
 Qn means that an integer stands for itself / 2**n. Logarithms are base 2. Only non-negative numbers are
-stored, because a pointer's reads are signed on a board and unsigned on a 64-bit port.
-
-Viper does not accept `-> None`, so functions without a result have no return annotation.
+stored, because a pointer's reads are signed on a board and unsigned on a 64-bit port. Viper does not accept
+`-> None`, so functions without a result have no return annotation. `t` points to the tables, `w` to the work.
 
 The tables are 16-bit words:
 
@@ -26,30 +29,45 @@ if sys.implementation.name == "micropython":
 else:
     from evinode.kernel_host import micropython, ptr16, ptr32
 
-LOG2_CURVE = const(5)
-EXP2_CURVE = const(134)
-SOFTPLUS_CURVE = const(263)
-CBF_TABLE = const(520)
+# Places in the tables. A constant whose name starts with an underscore takes no memory on a board.
+_CLASS_COUNT = const(0)
+_FEATURE_COUNT = const(1)
+_FEATURES_AT = const(3)
+_LOG2_CURVE = const(5)
+_EXP2_CURVE = const(134)
+_SOFTPLUS_CURVE = const(263)
+_CBF_LINES = const(520)
+
+# Places in a view, and in a prototype.
+_TERM_COUNT = const(3)
+_PROTOTYPE_COUNT = const(4)
+_REACH = const(5)
+_FIRST_TERM = const(6)
+_LOG2_MEMBERS = const(1)
+_RADIUS = const(2)
+_SHIFT = const(4)
+_FIRST_ROW = const(5)
 
 TERM_LEVEL = const(0)
 TERM_SHARE = const(1)
 TERM_TOTAL = const(2)
 
-# The work array: these regions, then one word for each set of classes, twice.
-_LEVELS = const(0)
-_TERMS = const(16)
-_WHITENED = const(24)
-_CLASSES = const(32)
-_MEASURED = const(45)
-_USED = const(46)
-_BEYOND = const(47)
-_SCORES = const(48)
-WORK_SETS = const(176)
+# Places in the work array.
+_LEVELS = const(0)  # one for each feature
+_TERMS = const(16)  # the view's coordinates
+_WHITENED = const(24)  # and those as one prototype sees them
+_PROBABILITIES = const(32)  # one for each class
+_NEXT_VIEW = const(44)  # how far `next_view` has come
+_MEASURED = const(45)  # a bit for each feature that has a reading
+_USED = const(46)  # and for each that a view has used
+_BEYOND = const(47)  # the furthest that the sample lies beyond a view's reach
+_SCORES = const(48)  # one for each prototype; in the end, the largest sets
+WORK_SETS = const(176)  # a commonality for each set of classes, and then a sum for each
 
-WHOLE = const(50000)  # a mass of one
 MAX_SETS = const(16)  # in the output, the frame included
+WHOLE = const(50000)  # a mass of one, in the output
 
-_BIAS = const(0x10000000)  # keeps a mass that rounding made negative above zero
+_BIAS = const(0x10000000)  # keeps a mass above zero where rounding made it negative
 _FAR = const(0x3FFFFFF)  # 1,024 in Q16: further than this is all the same
 
 
@@ -64,7 +82,7 @@ def _log2(tables: object, x: int) -> int:
     while x < 0x400000:
         x <<= 1
         whole -= 1
-    at = LOG2_CURVE + ((x >> 15) & 127)
+    at = _LOG2_CURVE + ((x >> 15) & 127)
     return (whole << 16) + (t[at] << 1) + (((t[at + 1] - t[at]) * (x & 32767) + 8192) >> 14)
 
 
@@ -78,7 +96,7 @@ def _exp2(tables: object, work: object, first: int, end: int):
         if x >= 0x110000:
             w[first] = 0
         else:
-            at = EXP2_CURVE + ((x >> 9) & 127)
+            at = _EXP2_CURVE + ((x >> 9) & 127)
             y = (t[at] << 9) - (t[at] - t[at + 1]) * (x & 511)
             w[first] = ((y >> (7 + (x >> 16))) + 1) >> 1
         first += 1
@@ -94,7 +112,7 @@ def _softplus(tables: object, x: int) -> int:
         x = 0 - x
     if x >= 0x100000:
         return rise
-    at = SOFTPLUS_CURVE + (x >> 12)
+    at = _SOFTPLUS_CURVE + (x >> 12)
     return rise + (t[at] << 1) - (((t[at] - t[at + 1]) * (x & 4095) + 1024) >> 11)
 
 
@@ -105,7 +123,7 @@ def _levels(tables: object, values: object, work: object) -> int:
     halves = ptr16(values)
     w = ptr32(work)
     measured = 0
-    for f in range(t[1]):
+    for f in range(t[_FEATURE_COUNT]):
         high = halves[2 * f + 1]
         exponent = (high >> 7) & 255
         if exponent == 255:  # NaN or infinity
@@ -113,9 +131,9 @@ def _levels(tables: object, values: object, work: object) -> int:
         measured |= 1 << f
         # The reading is mantissa * 2**(exponent - 150).
         mantissa = 0x800000 | ((high & 127) << 16) | halves[2 * f]
-        at = t[3] + 4 * f
+        at = t[_FEATURES_AT] + 4 * f
         origin = ((t[at + 2] << 16) | t[at + 3]) - 0x3FFFFFFF - 1
-        if t[at]:
+        if t[at]:  # a linear scale, whose unit is a power of two
             shift = exponent - 150 + t[at + 1] - 256
             if shift > 5:
                 level = 0x3FFFFFFF
@@ -133,10 +151,10 @@ def _levels(tables: object, values: object, work: object) -> int:
             if level > 65535:
                 level = 65535
             level <<= 5
-        elif high >> 15:
+        elif high >> 15:  # a negative reading on a logarithmic scale
             level = 0
         else:
-            # log2(1 + reading / floor) / 32
+            # log2(1 + reading / unit) / 32
             level = int(_softplus(tables, int(_log2(tables, mantissa)) + ((exponent - 150) << 16) - origin))
             if level > 0x1FFFE0:
                 level = 0x1FFFE0
@@ -149,10 +167,10 @@ def _terms(tables: object, work: object, view: int):
     """Compute a view's terms (Q16, below 1): levels, square roots of shares, and the level of the total."""
     t = ptr16(tables)
     w = ptr32(work)
-    count = t[view + 3]
-    total = -1
+    count = t[view + _TERM_COUNT]
+    total = -1  # the log of the sum of the features that have shares
     for i in range(count):
-        term = t[view + 6 + i]
+        term = t[view + _FIRST_TERM + i]
         if term >> 4 == TERM_SHARE:
             level = w[_LEVELS + (term & 15)]
             if total < 0:
@@ -160,7 +178,7 @@ def _terms(tables: object, work: object, view: int):
             else:
                 total += int(_softplus(tables, level - total))
     for i in range(count):
-        term = t[view + 6 + i]
+        term = t[view + _FIRST_TERM + i]
         level = w[_LEVELS + (term & 15)]
         if term >> 4 == TERM_SHARE:
             w[_TERMS + i] = (total - level) >> 1
@@ -168,7 +186,7 @@ def _terms(tables: object, work: object, view: int):
         elif term >> 4 == TERM_TOTAL:
             w[_TERMS + i] = (total + 16) >> 5
         else:
-            if term >> 8:
+            if term >> 8:  # flatten out below a floor
                 level = int(_softplus(tables, level - ((term >> 8) << 16)))
             w[_TERMS + i] = (level + 16) >> 5
         if w[_TERMS + i] > 65535:
@@ -179,13 +197,13 @@ def _terms(tables: object, work: object, view: int):
 def _scores(tables: object, work: object, view: int) -> int:
     """Store -log2 f of each prototype (Q16) and return the least, where f = 1 / (1 + 2**(d - radius))."""
     t = ptr16(tables)
-    count = t[view + 3]
-    at = view + 6 + count
+    count = t[view + _TERM_COUNT]
+    at = view + _FIRST_TERM + count
     w = ptr32(work)
     least = _FAR
-    for j in range(t[view + 4]):
+    for j in range(t[view + _PROTOTYPE_COUNT]):
         head = at
-        at += 5
+        at += _FIRST_ROW
         largest = 0
         for row in range(count):
             z = 0x3FFFFFFF - ((t[at] << 16) | t[at + 1]) + 1
@@ -199,7 +217,7 @@ def _scores(tables: object, work: object, view: int) -> int:
                 z = 0 - z
             w[_WHITENED + row] = z
             largest |= z
-        # d = |z|, with z cut to 14 bits so that seven squares fit.
+        # The distance is the length of z, which is cut to 14 bits so that seven squares fit.
         cut = 1
         while largest >> cut >= 16384:
             cut += 1
@@ -210,18 +228,20 @@ def _scores(tables: object, work: object, view: int) -> int:
             squares += z * z
             root += z
         z = squares // root
-        while z < root - 1:  # Newton's method, falling from the sum of the sides
+        while z < root - 1:  # Newton's method, starting from a sum that is too large
             root = (root + z + 1) >> 1
             z = squares // root
+        # Four more bits of the root, from its remainder; then undo the cut and the matrix's scale.
         z = (root << 4) + (((squares - root * root) << 3) // root)
-        cut += t[head + 4] - 32
+        cut += t[head + _SHIFT] - 32
         if cut < 0:
             z >>= 0 - cut
         elif z > _FAR >> cut:
             z = _FAR
         else:
             z <<= cut
-        z = int(_softplus(tables, z + 0x400000 - ((t[head + 2] << 16) | t[head + 3])))
+        z -= ((t[head + _RADIUS] << 16) | t[head + _RADIUS + 1]) - 0x400000
+        z = int(_softplus(tables, z))
         w[_SCORES + j] = z
         if z < least:
             least = z
@@ -235,29 +255,29 @@ def _pignistic(tables: object, work: object, view: int) -> int:
     w = ptr32(work)
     _terms(tables, work, view)
     least = int(_scores(tables, work, view))
-    count = t[view + 3]
-    first = view + 6 + count
-    length = 5 + ((count * (count + 5)) >> 1)
-    prototypes = t[view + 4]
-    for j in range(prototypes):
-        w[_SCORES + j] += (t[first + j * length + 1] << 4) - least
+    count = t[view + _TERM_COUNT]
+    first = view + _FIRST_TERM + count
+    length = _FIRST_ROW + ((count * (count + 5)) >> 1)
+    prototypes = t[view + _PROTOTYPE_COUNT]
+    for j in range(prototypes):  # each f is taken relative to the largest, and split among its classes
+        w[_SCORES + j] += (t[first + j * length + _LOG2_MEMBERS] << 4) - least
     _exp2(tables, work, _SCORES, _SCORES + prototypes)
-    for c in range(t[0]):
-        w[_CLASSES + c] = 0
+    for c in range(t[_CLASS_COUNT]):
+        w[_PROBABILITIES + c] = 0
     total = 0
     for j in range(prototypes):
         members = t[first + j * length]
         f = w[_SCORES + j]
-        c = _CLASSES
+        c = _PROBABILITIES
         while members:
             if members & 1:
                 w[c] += f
                 total += f
             members >>= 1
             c += 1
-    for c in range(t[0]):
-        share = w[_CLASSES + c] << 7  # long division, a byte at a time
-        w[_CLASSES + c] = ((share // total) << 8) + ((((share % total) << 7) // total) << 1) + 1
+    for c in range(t[_CLASS_COUNT]):
+        share = w[_PROBABILITIES + c] << 7  # long division, a byte at a time
+        w[_PROBABILITIES + c] = ((share // total) << 8) + ((((share % total) << 7) // total) << 1) + 1
     return least + 0x100000 - int(_log2(tables, total))
 
 
@@ -269,22 +289,22 @@ def _conjoin(tables: object, work: object):
     """
     w = ptr32(work)
     t = ptr16(tables)
-    sums = WORK_SETS + (1 << t[0])
+    sums = WORK_SETS + (1 << t[_CLASS_COUNT])
     largest = 0
-    for c in range(t[0]):
+    for c in range(t[_CLASS_COUNT]):
         largest |= w[WORK_SETS + (1 << c)]
-    gain = 0
+    gain = 0  # products shrink with every view, so they are scaled up again
     while largest << gain < 0x2000000:
         gain += 1
     w[sums] = 0
-    for c in range(t[0]):
+    for c in range(t[_CLASS_COUNT]):
         bit = 1 << c
-        step = (1 << 20) + w[_CLASSES + c]  # |B| is counted above p(B), in the same word
+        step = (1 << 20) + w[_PROBABILITIES + c]  # one word holds both |B|, from bit 20 up, and p(B)
         b = 0
         while b < bit:
             both = w[sums + b] + step
             w[sums + bit + b] = both
-            at = CBF_TABLE + ((both >> 20) << 1)
+            at = _CBF_LINES + ((both >> 20) << 1)
             q = t[at] + ((t[at + 1] * (both & 0xFFFFF) + 16384) >> 15)
             at = WORK_SETS + bit + b
             old = w[at] << gain
@@ -333,7 +353,7 @@ def _report(work: object, masses: object, sets: int, slots: int):
         if mass > 0:
             mass *= 250  # WHOLE is 250 * 200: a long division in two steps, to stay within 32 bits
             mass = (mass // surviving) * 200 + ((mass % surviving) * 200 + (surviving >> 1)) // surviving
-            entry = (mass << 10) | members
+            entry = (mass << 10) | members  # a frame has at most 10 classes
             at = _SCORES + slots  # insert it in a falling list, whose last entry drops out
             while at > _SCORES and w[at - 1] < entry:
                 w[at] = w[at - 1]
@@ -356,58 +376,63 @@ def _report(work: object, masses: object, sets: int, slots: int):
 
 @micropython.viper
 def begin(tables: object, values: object, work: object):
-    """Start a step on the float32 `values`."""
+    """Start a step on the float32 `values`, from total ignorance."""
     w = ptr32(work)
     w[_MEASURED] = int(_levels(tables, values, work))
+    w[_NEXT_VIEW] = 0
     w[_USED] = 0
     w[_BEYOND] = 0
-    for b in range(1 << ptr16(tables)[0]):
+    for b in range(1 << ptr16(tables)[_CLASS_COUNT]):
         w[WORK_SETS + b] = 0x4000000
 
 
 @micropython.viper
-def takes_part(work: object, needs: int, fallback: int) -> int:
-    """1 for a view whose features were all measured; for a fallback, only if it brings an unused one."""
+def next_view(index: object, work: object) -> int:
+    """The place of the next view in `Kernel`'s index that takes part, or 0 if there is none.
+
+    All of its features must have been measured. A fallback must also bring one that no view has used.
+    """
     w = ptr32(work)
-    if needs & w[_MEASURED] == needs and (fallback == 0 or needs & w[_USED] != needs):
-        return 1
-    return 0
+    views = ptr16(index)
+    at = w[_NEXT_VIEW]
+    while views[at]:
+        needs = views[at + 1]
+        if needs & w[_MEASURED] == needs and (views[at + 2] == 0 or needs & w[_USED] != needs):
+            w[_USED] |= needs
+            break
+        at += 3
+    w[_NEXT_VIEW] = at + 3
+    return views[at]
 
 
 @micropython.viper
 def add_view(tables: object, work: object, view: int):
-    t = ptr16(tables)
+    """Fuse the view that starts at the word `view` of the tables with those before it."""
     w = ptr32(work)
-    w[_USED] |= t[view + 1]
-    excess = int(_pignistic(tables, work, view)) - (t[view + 5] << 8)
-    if excess > w[_BEYOND]:
-        w[_BEYOND] = excess
+    beyond = int(_pignistic(tables, work, view)) - (ptr16(tables)[view + _REACH] << 8)
+    if beyond > w[_BEYOND]:
+        w[_BEYOND] = beyond
     _conjoin(tables, work)
 
 
 @micropython.viper
 def finish(tables: object, work: object, masses: object) -> int:
-    """Fill `masses`, with those of ignorance if no view took part, and return the novelty (Q16)."""
-    t = ptr16(tables)
+    """Fill `masses` with pairs of a set and its mass, and return the novelty (Q16)."""
     w = ptr32(work)
-    sets = 1 << t[0]
+    sets = 1 << ptr16(tables)[_CLASS_COUNT]
     _report(work, masses, sets, sets - 1 if sets <= MAX_SETS else MAX_SETS)
     # The open world's m({}) = 1 - sum of f, with each view's sum scaled by 2**reach.
-    w[_SCORES] = w[_BEYOND]
-    _exp2(tables, work, _SCORES, _SCORES + 1)
-    if w[_SCORES] == 0:
+    _exp2(tables, work, _BEYOND, _BEYOND + 1)
+    if w[_BEYOND] == 0:
         return 65535
-    return 65536 - w[_SCORES]
+    return 65536 - w[_BEYOND]
 
 
-@micropython.viper
-def fuse(tables: object, values: object, work: object, masses: object) -> int:
-    """A whole step, over tables that are all in memory."""
-    t = ptr16(tables)
+def step_in_memory(
+    tables: object, start: int, index: object, values: object, work: object, masses: object
+) -> int:
+    """`Kernel.step` as one function, for simulations to compile. `start` is the tables' place in the file."""
     begin(tables, values, work)
-    view = t[4]
-    for _ in range(t[2]):
-        if int(takes_part(work, t[view + 1], t[view + 2])):
-            add_view(tables, work, view)
-        view += t[view]
-    return int(finish(tables, work, masses))
+    while place := next_view(index, work):
+        add_view(tables, work, (place - start) >> 1)
+    return finish(tables, work, masses)

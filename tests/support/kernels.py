@@ -8,8 +8,7 @@ from pathlib import Path
 import numpy as np
 
 import evinode
-from evinet.model.compiled import rebuild
-from evinode.kernel import Kernel
+from evinet.model.compiled import RebuiltKernel, rebuild
 
 
 def under_micropython(micropython, model, values, folder, *more):
@@ -77,4 +76,4 @@ def range_checked_kernel(tables):
     def counting(*bounds):
         return map(Int32, range(*bounds))
 
-    return Kernel(tables, rebuild(watched, ptr16=_Pointer, ptr32=_Pointer, int=Int32, range=counting))
+    return RebuiltKernel(tables, rebuild(watched, ptr16=_Pointer, ptr32=_Pointer, int=Int32, range=counting))

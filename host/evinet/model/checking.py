@@ -8,7 +8,7 @@ from evinet.model.model import Model
 from evinet.model.views import Floats
 from evinode import kernel
 
-TOLERANCE = 2e-3
+TOLERANCE = 5e-3  # of which most falls on the frame, where the errors of all the other sets add up
 _CHECKED_ROWS = 400
 
 

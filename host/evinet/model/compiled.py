@@ -10,16 +10,29 @@ from evinode.kernel import Kernel
 
 
 def rebuild(decorate: Callable[[Any], Any], **replacements: Any) -> Any:
-    """A copy of `kernel_math.fuse` in which every function is decorated and some globals are replaced."""
+    """A copy of `kernel_math.step_in_memory`, with every function decorated and some globals replaced."""
     space = vars(kernel_math) | replacements
     for name, item in space.items():
         if isinstance(item, FunctionType) and name not in replacements:
             space[name] = decorate(FunctionType(item.__code__, space, name))
-    return space["fuse"]
+    return space["step_in_memory"]
+
+
+class RebuiltKernel(Kernel):
+    """A kernel that runs `step`, which `rebuild` made, over tables that are all in memory."""
+
+    def __init__(self, tables: bytes, step: Callable[..., int]) -> None:
+        super().__init__(tables)
+        self._step, self._words = step, memoryview(tables)[self._start :].cast("H")
+
+    def step(self) -> None:
+        self.novelty = self._step(
+            self._words, self._start, self._index, self._halves, self._work, self.masses
+        )
 
 
 @cache
-def _compiled_fuse() -> Any:
+def _compiled_step() -> Any:
     import numba
 
     return rebuild(numba.njit(cache=True))
@@ -27,4 +40,4 @@ def _compiled_fuse() -> Any:
 
 def compiled_kernel(tables: bytes) -> Kernel:
     """A `Kernel` with the same output, bit for bit. The first use on a machine compiles for some seconds."""
-    return Kernel(tables, _compiled_fuse())
+    return RebuiltKernel(tables, _compiled_step())

@@ -12,8 +12,8 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from evinet.errors import EvinetError
+from evinet.model.limits import MAX_CLASSES
 from evinet.model.views import Floats
-from evinode.kernel import MAX_CLASSES
 from evinode.kernel_math import MAX_SETS, WHOLE
 
 Words = NDArray[np.uint16]

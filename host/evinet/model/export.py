@@ -14,8 +14,10 @@ from evinet.model.parameters import Parameters
 from evinet.model.views import Floats, Scales, View
 from evinode import kernel, kernel_math
 
+_HEADER_WORDS = 5
 
-def _double(number: float, bias: int = 2**30) -> list[int]:
+
+def _two_words(number: float, bias: int = 2**30) -> list[int]:
     stored = round(number) + bias
     if not 0 <= stored < 2 * bias:
         raise EvinetError("the model's numbers span too wide a range for a node's 32-bit arithmetic")
@@ -33,9 +35,9 @@ def _features(scales: Scales) -> list[int]:
     words = []
     for linear, unit, origin in zip(scales.linear, scales.unit, scales.origin, strict=True):
         if linear:  # the unit is a power of two
-            words += [1, 256 + 16 - round(log2(unit)), *_double(origin / unit * 2**16)]
+            words += [1, 256 + 16 - round(log2(unit)), *_two_words(origin / unit * 2**16)]
         else:
-            words += [0, 256, *_double(log2(unit) * 2**16)]
+            words += [0, 256, *_two_words(log2(unit) * 2**16)]
     return words
 
 
@@ -50,9 +52,9 @@ def _prototype(members: NDArray[np.bool_], centre: Floats, whitening: Floats, ra
     origins = (entries @ anchor + 2.0**bits * matrix @ (centre - anchor)) * 2**12
     # Rows come out in Q(12 + bits), their length in Q(16 + bits), and the kernel wants Q16.
     words = [int(members @ (1 << np.arange(len(members)))), round(log2(members.sum()) * 2**12)]
-    words += [*_double(radius / log(2) * 2**16, bias=2**22), 32 - bits]
+    words += [*_two_words(radius / log(2) * 2**16, bias=2**22), 32 - bits]
     for row, origin in enumerate(origins):
-        words += _double(origin - (row + 1) / 2)  # each product is rounded down
+        words += _two_words(origin - (row + 1) / 2)  # each product is rounded down
         words += [int(entry) + 2**15 for entry in entries[row, row::-1]]
     return words
 
@@ -81,7 +83,7 @@ def _view(view: View) -> list[int]:
 
 def node_tables(model: Parameters, model_id: bytes) -> bytes:
     curves, features = _curves(len(model.frame)), _features(model.scales)
-    features_at = kernel_math.LOG2_CURVE + len(curves)
+    features_at = _HEADER_WORDS + len(curves)
     words = [
         len(model.frame),
         len(model.features),

@@ -4,8 +4,14 @@ from collections.abc import Sequence
 
 from evinet.errors import EvinetError
 from evinet.model.views import View
-from evinode.kernel import MAX_CLASSES, MAX_FEATURES, MAX_PROTOTYPES, MAX_TERMS, MAX_VIEWS
 
+# The kernel's work array and its words have room for this much.
+MAX_CLASSES = 10
+MAX_FEATURES = 16
+MAX_TERMS = 7
+MAX_PROTOTYPES = 127
+
+MAX_VIEWS = 40
 MAX_NAME_CHARACTERS = 80
 
 

@@ -12,8 +12,8 @@ from evinet.errors import EvinetError
 from evinet.gas import GASES
 from evinet.model.calibration import MOST_FEATURES_BY_SUBSET
 from evinet.model.cases import Cases
+from evinet.model.limits import MAX_TERMS
 from evinet.model.views import Scales, ViewKind
-from evinode.kernel import MAX_TERMS
 
 
 @dataclass(frozen=True)
