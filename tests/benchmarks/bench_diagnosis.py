@@ -12,12 +12,12 @@ import numpy as np
 from evinet.cli.labelled import read_cases
 from evinet.cli.output import print_table
 from evinet.diagnosis.evaluation import fit_folds, held_out_verdicts
-from evinet.diagnosis.scoring import score
+from evinet.diagnosis.scoring import score, type_score
 from evinet.gas import GASES
 from evinet.model import Recipe
 from evisim.sensors import Fault, measure
 
-HEADER = ("Right", "Missed", "False alarms", "Covered", "Classes", "Calibration")
+HEADER = ("Exact", "Family", "Missed", "Covered", "Types", "Calibration")
 RULES = {
     "evinet": ("micer", False),
     "plain MICER": ("micer", True),
@@ -26,31 +26,31 @@ RULES = {
 }
 
 
-def figures(verdicts, cases, published):
-    """Missed is over all faults, false alarms over the fleet, and the rest over the published cases."""
-    own, fleet = score(verdicts[published], cases[published]), score(verdicts[~published], cases[~published])
-    shares = own.right, score(verdicts, cases).missed, fleet.false_alarms, own.coverage
-    return [*(f"{share:.1%}" for share in shares), f"{own.answer_size:.2f}", f"{own.calibration_error:.3f}"]
+def figures(verdicts, cases):
+    found = type_score(verdicts, cases)
+    shares = found.exact, found.family, score(verdicts, cases).missed, found.coverage
+    error = "-" if found.calibration_error is None else f"{found.calibration_error:.3f}"
+    return [*(f"{share:.1%}" for share in shares), f"{found.answer_size:.2f}", error]
 
 
-def missing_gases(fits, cases, published):
+def missing_gases(fits, cases):
     for size in range(5, 0, -1):
         for kept in combinations(GASES, size):
             values = np.where(np.isin(GASES, kept), cases.values, np.nan)
-            yield " ".join(kept), *figures(held_out_verdicts(fits, values), cases, published)
+            yield " ".join(kept), *figures(held_out_verdicts(fits, values), cases)
 
 
-def bad_sensors(fits, cases, published):
+def bad_sensors(fits, cases):
     for kind in (None, "stuck", "gain", "drift", "noisy", "silent"):
         values = measure(cases.values, 5, noise=0.15, faults=[Fault(kind, 2)] if kind else [], seed=0)
         for name, rule in RULES.items():
-            yield kind or "none", name, *figures(held_out_verdicts(fits, values, *rule), cases, published)
+            yield kind or "none", name, *figures(held_out_verdicts(fits, values, *rule), cases)
 
 
-def split_gases(fits, cases, published):
+def split_gases(fits, cases):
     for groups in (["h2"], ["ch4", "c2h4", "c2h2"]), [[gas] for gas in GASES], (["h2"], GASES):
         values = np.where([np.isin(GASES, group) for group in groups], cases.values[:, None], np.nan)
-        yield " + ".join(map(" ".join, groups)), *figures(held_out_verdicts(fits, values), cases, published)
+        yield " + ".join(map(" ".join, groups)), *figures(held_out_verdicts(fits, values), cases)
 
 
 def report(*run):
@@ -60,10 +60,8 @@ def report(*run):
 
 
 def main(folder, seed=0):
-    cases, origins = read_cases(
-        [Path(folder, "cases.csv"), Path(folder, "fleet.csv")], None, None, label="auto"
-    )
-    report(fit_folds(cases, cases.folds(5, int(seed)), Recipe()), cases, np.array(origins) == "cases.csv")
+    cases, _ = read_cases([Path(folder, "cases.csv"), Path(folder, "fleet.csv")], None, None, label="auto")
+    report(fit_folds(cases, cases.folds(5, int(seed)), Recipe()), cases)
 
 
 if __name__ == "__main__":

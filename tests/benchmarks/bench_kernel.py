@@ -18,7 +18,7 @@ from tests.support.kernels import under_micropython
 
 def main(table):
     model, values = load_model(), read_table(table).values
-    lines = [line.tolist() for line in commonality_lines(len(model.classes))]
+    lines = [line.tolist() for line in commonality_lines(len(model.frame))]
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "model.json").write_text(
             json.dumps(json.loads(model.to_json())["model"] | {"lines": lines})

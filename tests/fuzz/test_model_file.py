@@ -36,7 +36,7 @@ def check(data):
     except (ValueError, RecursionError):
         checksum = b""
     model = Model.from_json(
-        b'{"format":"evinet-model","version":1,"checksum":"%s","model":%s}' % (checksum, data)
+        b'{"format":"evinet-model","version":2,"checksum":"%s","model":%s}' % (checksum, data)
     )
     values = np.outer([0, 1, -5, 1e9, np.nan], np.ones(len(model.features)))
     found = diagnose(model, np.stack([values, values[::-1]], axis=1))

@@ -10,7 +10,7 @@ def floats(items):
 
 class FloatStep:
     def __init__(self, model):
-        self.units, self.n = floats(model["scales"]["unit"]), len(model["classes"])
+        self.units, self.n = floats(model["scales"]["unit"]), len(model["frame"])
         self.floor, self.slope = map(floats, model["lines"])
         self.views = [
             (
@@ -31,7 +31,7 @@ class FloatStep:
         self.terms, self.offsets, self.p = floats([0] * 8), floats([0] * 8), floats([0] * self.n)
         self.q, self.sums = floats([0] * 2**self.n), floats([0] * 2**self.n)
         self.sizes = bytes(bin(b).count("1") for b in range(2**self.n))
-        self.masses = floats([0] * 2 * self.n)
+        self.masses = floats([0] * 2**self.n)  # of every set: it is spared choosing the largest
 
     def _terms(self, kind, features, floors):
         terms, amounts, per_octave = self.terms, self.amounts, 1 / (32 * log(2))
@@ -73,14 +73,10 @@ class FloatStep:
                 for b in range(bit, 2 * bit):
                     sums[b] = sums[b - bit] + share
                     q[b] *= floor[sizes[b]] + slope[sizes[b]] * sums[b]
+        for c in range(n):  # from commonalities to masses
+            for b in range(len(q)):
+                if b >> c & 1:
+                    q[b - (1 << c)] -= q[b]
+        surviving = sum(q) - q[0]
         for b in range(1, len(q)):
-            sums[b] = q[b] if sizes[b] & 1 else -q[b]
-        for c in range(n - 1, -1, -1):
-            bit, own = 1 << c, 0
-            for b in range(bit):
-                own += sums[b + bit]
-                sums[b] += sums[b + bit]
-            self.masses[c], self.masses[n + c] = own, q[bit]
-        for c in range(2 * n):
-            self.masses[c] /= sums[0]
-        sums[0] = 0
+            self.masses[b] = q[b] / surviving

@@ -38,8 +38,8 @@ def race(kernel, rows, model):
             kernel.values[f] = floats.values[f] = value
         kernel.step()
         floats.step()
-        for at, code in enumerate(kernel.masses):
-            worst = max(worst, abs(2 ** (code / -2048) - floats.masses[at]))
+        for at in range(0, len(kernel.masses) - 2, 2):
+            worst = max(worst, abs(kernel.masses[at + 1] / 50000 - floats.masses[kernel.masses[at]]))
     runners = (kernel.step, kernel.values), (floats.step, floats.values)
     times = [[microseconds(step, values, rows) for step, values in runners] for _ in range(3)]
     print(

@@ -13,7 +13,8 @@ from evinode.kernel_math import MAX_SETS
 COVERAGE = 0.9  # the share of answers that hold the true class
 MOST_FEATURES_BY_SUBSET = 5
 _LEAST_PLAUSIBILITY = 1e-5  # the node's integers resolve nothing smaller
-_MIXING_PENALTY = 0.02
+_MIXING_PENALTY = 0.01
+_CAUTION = 0.9  # on the log odds of a type: a fleet's faults are never quite like the training cases
 
 
 def pattern_count(features: int) -> int:
@@ -99,7 +100,7 @@ def fit_weights(inputs: Floats, votes: Floats, labels: NDArray[np.bool_], row_we
     def loss(factor: float) -> float:
         return set_log_loss(factor * logits, labels.T, row_weights)[0]
 
-    return weights * minimize_scalar(loss, bounds=(0.1, 1)).x if len(votes) else weights
+    return weights * _CAUTION * minimize_scalar(loss, bounds=(0.1, 1)).x if len(votes) else weights
 
 
 def answer_threshold(

@@ -11,7 +11,7 @@ TRIANGLE, PENTAGON = "duval_triangle_1", "duval_pentagon_1"
 
 # What each method adds to the log odds of the type that it names. These are set, not fitted: published labels
 # are mostly unconfirmed, and a fit to them gives the methods too little say on inspected transformers.
-VOTES = {TRIANGLE: 0.75, PENTAGON: 0.6}
+VOTES = {TRIANGLE: 0.9, PENTAGON: 0.5}
 
 # Eight ways for the five gases to be 15% too high or too low, as a laboratory's results are.
 _SIGNS = np.array([[a * b, a, a * c, b, c] for a in (-1, 1) for b in (-1, 1) for c in (-1, 1)])

@@ -26,7 +26,7 @@ _MOST_ROWS = 20_000  # a few hundred parameters learn nothing more from a larger
 _NOVEL_SHARE = 0.005  # of the training rows, that lie beyond a view's reach
 # An answer also loses the type where a fault's gases are too low for the condition to notice, or rule that
 # type out. This leaves nine in ten.
-_TYPE_COVERAGE = 0.93
+_TYPE_COVERAGE = 0.945
 
 Rows = NDArray[np.bool_]
 
@@ -60,7 +60,9 @@ def _fit_view(cases: Cases, scales: Scales, layout: Layout, recipe: Recipe) -> V
 
     levels = scales.levels(cases.values)
     copies = 1 if layout.fallback else min(ceil(_TUNING_ROWS / len(cases)), 8)
-    labellings = [(cases.labels, cases.weights(by_source=0, by_class=1))]
+    # Rare classes count as much as common ones. Between fault types, halfway there does better on real cases.
+    by_class = 0.5 if is_transformer(cases.features) else 1.0
+    labellings = [(cases.labels, cases.weights(by_source=0, by_class=by_class))]
     faulty = cases.faulty
     if layout.kind != "shares" and 0 < faulty.sum() < len(cases):
         # Levels are what tells a fault from none, so these views also answer that question on its own.

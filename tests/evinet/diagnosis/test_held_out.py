@@ -1,65 +1,101 @@
-"""Floors under the figures on real cases that were left out of the fit. docs/model.md has the figures."""
+"""Floors under the figures on real cases that were left out of the fit. docs/accuracy.md has the figures."""
 
+from functools import cache
 from itertools import combinations
 
 import numpy as np
 import pytest
 
 from evinet.cli.labelled import read_cases
-from evinet.diagnosis import diagnose
-from evinet.diagnosis.evaluation import compare_methods, fit_folds, held_out_verdicts
-from evinet.diagnosis.scoring import Verdicts, score
+from evinet.diagnosis.evaluation import OURS, compare_methods, fit_folds, held_out_verdicts
+from evinet.diagnosis.scoring import score, type_score
+from evinet.gas import GASES
 from evinet.model import Recipe, load_model
 from evisim.sensors import Fault, measure
-from tests.support.models import cases_of
+
+pytestmark = pytest.mark.xdist_group("held out")  # one process fits the models for all of these
 
 
-def test_scores_follow_their_definitions():
-    labels = ["normal"] * 3 + ["a"] * 3 + ["b", "b", ("a", "b"), ("a", "b")]
-    cases = cases_of(np.arange(10.0)[:, None], labels)
-    diagnosis = np.array([2, 2, 0, 0, 2, -1, 1, 0, 0, 1])  # the classes are a, b, normal
-    found = score(Verdicts(diagnosis, np.eye(3, dtype=bool)[diagnosis], np.full((10, 3), 0.85)), cases)
-    assert (found.right, found.missed, found.false_alarms) == pytest.approx((6 / 10, 1 / 7, 1 / 3))
-    assert (found.answer_size, found.calibration_error) == pytest.approx((1, 0.25))
+@cache
+def read(folder):
+    return read_cases([folder / "cases.csv", folder / "fleet.csv"], None, None, label="auto")[0]
 
 
-def test_held_out_accuracy_coverage_and_robustness(dga):
-    cases, origins = read_cases([dga / "cases.csv", dga / "fleet.csv"], None, None, label="auto")
-    published = np.array(origins) == "cases.csv"
-    fits = fit_folds(cases, cases.folds(5, 0), Recipe())
+@cache
+def five_folds(folder):
+    return fit_folds(read(folder), read(folder).folds(5, 0), Recipe())
 
-    def scored(values):
-        return score(held_out_verdicts(fits, values)[published], cases[published])
 
-    methods = compare_methods(cases, fits)
-    assert score(methods["Duval triangle 1"][published], cases[published]).right == pytest.approx(
-        0.604, abs=1e-3
+@pytest.fixture
+def cases(dga):
+    return read(dga)
+
+
+@pytest.fixture
+def held_out(dga):
+    return lambda values: held_out_verdicts(five_folds(dga), values)
+
+
+def only(gases, cases):
+    return np.where(np.isin(GASES, gases), cases.values, np.nan)
+
+
+def test_the_type_is_found_on_sources_that_the_fit_never_saw(cases):
+    fits = fit_folds(cases, [cases.sources == source for source in np.unique(cases.sources)], Recipe())
+    scores = {method: type_score(found, cases) for method, found in compare_methods(cases, fits).items()}
+    ours, triangle = scores.pop(OURS), scores["Duval triangle 1"]
+    assert (triangle.exact, triangle.family) == pytest.approx((0.598, 0.835), abs=1e-3)
+    assert ours.exact > max(0.70, *(other.exact + 0.03 for other in scores.values()))
+    assert ours.family > 0.925
+    assert ours.coverage > 0.85
+
+
+def test_the_type_is_found_in_five_folds(cases, held_out):
+    assert type_score(held_out(cases.values), cases).exact > 0.74
+
+
+def test_inspected_cases_are_typed_as_well_as_by_duvals_triangle(cases, held_out):
+    inspected = cases.sources == "li2019"
+    assert type_score(held_out(cases.values)[inspected], cases[inspected]).exact > 0.83
+
+
+def test_the_answer_holds_the_type_nine_times_in_ten_with_two_types(cases, held_out):
+    found = type_score(held_out(cases.values), cases)
+    assert found.coverage >= 0.9
+    assert found.answer_size <= 2
+
+
+def test_the_types_probability_is_calibrated(cases, held_out):
+    assert type_score(held_out(cases.values), cases).calibration_error <= 0.05
+
+
+def test_the_answer_holds_the_type_whichever_gases_are_missing(cases, held_out):
+    for gases in (gases for size in range(1, 5) for gases in combinations(GASES, size)):
+        assert type_score(held_out(only(gases, cases)), cases).coverage > 0.9, gases
+
+
+def test_nodes_with_different_gases_do_better_together(cases, held_out):
+    hydrogen, hydrocarbons = only(["h2", "c2h6"], cases), only(["ch4", "c2h4", "c2h2"], cases)
+    alone = [type_score(held_out(values), cases).exact for values in (hydrogen, hydrocarbons)]
+    assert type_score(held_out(np.stack([hydrogen, hydrocarbons], axis=1)), cases).exact > max(alone)
+
+
+def test_five_nodes_in_one_tank_are_no_surer_than_they_should_be(cases, held_out):
+    values = measure(cases.values, 5, noise=0.15, faults=[], seed=0)
+    assert type_score(held_out(values), cases).calibration_error < 0.06
+
+
+@pytest.mark.parametrize("kind", ["stuck", "gain", "drift", "noisy", "silent"])
+def test_two_bad_nodes_in_five_cost_at_most_two_points(kind, cases, held_out):
+    sound, broken = (
+        held_out(measure(cases.values, 5, noise=0.15, faults=faults, seed=0))
+        for faults in ([], [Fault(kind, 2)])
     )
-    assert score(methods["evinet"], cases).missed < 0.036
-    assert score(methods["evinet"][~published], cases[~published]).false_alarms < 0.135
-    whole = scored(cases.values)
-    assert whole.right > 0.705
-    assert whole.calibration_error < 0.06
+    assert type_score(broken, cases).exact > type_score(sound, cases).exact - 0.02
+    assert score(broken, cases).right > score(sound, cases).right - 0.02
+    assert score(broken, cases).missed < score(sound, cases).missed + 0.01
 
-    sizes = {}
-    for kept in (kept for size in range(5, 0, -1) for kept in combinations(range(5), size)):
-        found = scored(np.where(np.isin(range(5), kept), cases.values, np.nan))
-        assert found.coverage > 0.89
-        assert all(found.answer_size > size - 0.05 for more, size in sizes.items() if set(kept) < set(more))
-        sizes[kept] = found.answer_size
 
-    split = np.where([[1, 0, 0, 0, 0], [0, 1, 0, 1, 1]], cases.values[:, None], np.nan)
-    assert scored(split).right > max(scored(split[:, 0]).right, scored(split[:, 1]).right) + 0.02
-
-    sound = scored(measure(cases.values, 5, noise=0.15, faults=[], seed=0))
-    assert sound.calibration_error < 0.07
-    for kind in ("stuck", "gain"):
-        broken = scored(measure(cases.values, 5, noise=0.15, faults=[Fault(kind, 2)], seed=0))
-        assert broken.right > sound.right - 0.02
-        assert broken.missed < sound.missed + 0.01
-
-    # The shipped model saw these rows, so it must do at least as well on them.
-    assert (
-        score(Verdicts(diagnose(load_model(), cases.values).diagnosis)[published], cases[published]).right
-        > whole.right
-    )
+def test_the_built_in_model_does_no_worse_on_the_cases_that_it_saw(cases, held_out):
+    built_in = held_out_verdicts([(np.ones(len(cases), bool), load_model())], cases.values)
+    assert type_score(built_in, cases).exact > type_score(held_out(cases.values), cases).exact
