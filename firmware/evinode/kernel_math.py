@@ -433,6 +433,8 @@ def step_in_memory(
 ) -> int:
     """`Kernel.step` as one function, for simulations to compile. `start` is the tables' place in the file."""
     begin(tables, values, work)
-    while place := next_view(index, work):
+    place = next_view(index, work)
+    while place:
         add_view(tables, work, (place - start) >> 1)
+        place = next_view(index, work)
     return finish(tables, work, masses)

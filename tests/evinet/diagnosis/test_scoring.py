@@ -14,7 +14,7 @@ def test_scores_follow_their_definitions():
     diagnosis = np.array([2, 2, 0, 0, 2, -1, 1, 0, 0, 1])  # the classes are a, b, normal
     found = score(Verdicts(diagnosis, np.eye(3, dtype=bool)[diagnosis], np.full((10, 3), 0.85)), cases)
     assert (found.right, found.missed, found.false_alarms) == pytest.approx((6 / 10, 1 / 7, 1 / 3))
-    assert (found.answer_size, found.calibration_error) == pytest.approx((1, 0.25))
+    assert (found.answer_size, found.calibration_error) == pytest.approx((1, 0.85 - 6 / 9))
 
 
 def test_the_type_is_scored_on_faults_with_one_type_or_two():

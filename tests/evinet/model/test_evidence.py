@@ -36,7 +36,7 @@ def test_masses_are_shown_by_named_sets():
 
 
 def test_random_words_give_valid_mass_functions_and_change_the_diagnosis():
-    model, values = load_model(), np.tile([700.0, 200, 25, 380, 450], (200, 1))
+    model, values = load_model(), np.exp(np.random.default_rng(1).normal(5, 1, (200, 5)))
     random = np.random.default_rng(0)
     words = random.integers(0, 65536, (200, model.mass_words))
     words[100:, 3::2] //= 100  # one set stands out, as in a real node's masses

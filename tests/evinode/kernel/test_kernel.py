@@ -97,7 +97,7 @@ def test_the_kernels_words_are_a_mass_function_and_are_decoded_unchanged(name, m
     ("damage", "cause"),
     [
         (lambda tables: b"", "not a model"),
-        (lambda tables: tables * 2, "not a model"),
+        (lambda tables: tables * 3, "not a model"),
         (lambda tables: tables[:-2], "damaged"),
         (lambda tables: tables[:5] + bytes([tables[5] ^ 1]) + tables[6:], "damaged"),
         (lambda tables: tables[:3] + b"\x09" + tables[4:], "unknown version 9"),
