@@ -66,7 +66,10 @@ class GasChange:
         text = value_text(self.channel, self.now)
         if self.before is None or self.before_time is None:
             return text
-        return f"{text} (was {amount(self.channel, self.before)} on {date_text(self.before_time)})"
+        when = f"on {date_text(self.before_time)}"
+        if date_text(self.before_time) == date_text(self.now_time):
+            when = "earlier that day"
+        return f"{text} (was {amount(self.channel, self.before)} {when})"
 
 
 @dataclass(frozen=True, slots=True)

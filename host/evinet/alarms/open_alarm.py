@@ -1,6 +1,7 @@
 """An open alarm, and the symptoms that keep it open."""
 
 from dataclasses import dataclass, field, replace
+from math import inf
 from typing import Any, NamedTuple
 
 from evinet.alarms.alarm import Alarm, Change, Event, GasChange
@@ -9,6 +10,7 @@ from evinet.alarms.rules import MONTH
 from evinet.alarms.source import SourceWatch
 from evinet.alarms.symptom import Symptom
 from evinet.assets import CONDITIONS, WATCH, Asset
+from evinet.channels import channel
 from evinet.gas import GASES
 
 
@@ -72,7 +74,12 @@ class OpenAlarm:
         alarm, source, verdict = self.alarm, update.source, update.verdict
         gases = {gas.channel: gas for gas in alarm.gases}
         is_witness = bool(news) or update.name in self.symptoms
-        for name in alarm.features if is_witness else ():
+        doubled = [  # worth naming, though no symptom is about them yet
+            gas
+            for gas in GASES
+            if source.values.get(gas, 0) > 2 * source.calm.get(gas, inf) + channel(gas).accuracy
+        ]
+        for name in dict.fromkeys([*alarm.features, *gases, *doubled]) if is_witness else ():
             if name not in source.values or (name in gases and gases[name].now_time > source.values_time):
                 continue
             gassing = next((each for each in news if each.is_gassing and each.channels == (name,)), None)

@@ -239,7 +239,7 @@ def test_the_first_call_of_an_arc_says_all_that_is_needed_to_act(watch, fuse):
     assert (first.time, alarm.condition, alarm.diagnosis) == (times[41], "act", "D2")
     gases = {gas.channel: gas for gas in alarm.gases}
     assert alarm.gases[0].channel == "c2h2"
-    for name, place in [("h2", 0), ("c2h4", 3), ("c2h2", 4)]:
+    for name, place in [("h2", 0), ("ch4", 1), ("c2h4", 3), ("c2h2", 4)]:
         assert (gases[name].now, gases[name].now_time) == (values[41, place], times[41])
         assert gases[name].before == pytest.approx(HEALTHY[place], abs=2)
         assert gases[name].before_time == times[39]
