@@ -153,7 +153,9 @@ class Blindness:
             if sensor.level > max(channel(gas).accuracy, 4 * sensor.noise(sensor.level))
         }
         last, accuracy = self.channels[name].last, channel(name).accuracy
-        was_clear = name in clear and last > accuracy if name in sensors else last > 2 * accuracy
+        # The level lags behind a burst, so the last three readings may show it instead.
+        lately = min(sensors[name].recent[-3:]) if name in sensors else last
+        was_clear = lately > 2 * accuracy or (name in clear and last > accuracy)
         fell = [values[gas] < level / 2 for gas, level in clear.items() if values.get(gas)]
         return name in _GASES and was_clear and (not any(fell) or 2 * sum(fell) < len(fell))
 

@@ -28,6 +28,12 @@ def test_hydrogen_that_fails_under_an_alarm_clears_nothing(watch, fuse, failure)
     assert watch.blind("n0") == ()
 
 
+def test_hydrogen_that_drops_to_zero_just_after_its_burst_clears_nothing(watch):
+    times, values = quiet_log(120, levels=(8, 3, 3, 2, 0))
+    values[50:53, 0], values[53:, 0] = (900, 910, 905), 0
+    assert calls(feed(watch, times, values)) == [("burst", "raised"), ("blind", "raised")]
+
+
 def test_a_blind_gas_keeps_a_healthy_asset_from_looking_clean_unless_another_node_reads_it(watch):
     times, values = quiet_log(60)
     feed(watch, times, np.where((np.arange(60)[:, None] > 40) & [True, *[False] * 4], np.nan, values))
