@@ -1,17 +1,32 @@
 """Taking in what people have done since the last look: changes to the register, imports, acknowledgements."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 
 from sqlalchemy import Connection
 
 from evinet.aggregator.state import SiteState
 from evinet.aggregator.watching import WatchedAsset
-from evinet.alarms import AssetWatch
+from evinet.alarms import AssetWatch, Observation, Verdict, verdicts
+from evinet.alarms.alarm import utc_time
+from evinet.fleet.imported import Assessment, assess_imported
+from evinet.site.register import GAS_REMOVING_EVENTS
 from evinet.store import alarms
-from evinet.store.assets import Entry, LogLine, add_to_log, move_history, read_assets, write_assets
+from evinet.store.assets import (
+    LogLine,
+    RegisterEntry,
+    add_to_log,
+    move_history,
+    read_assets,
+    read_log,
+    write_assets,
+)
+from evinet.store.imports import Imported
 from evinet.store.nodes import write_streams
 from evinet.store.outbox import release_letters
 from evinet.store.sites import next_revision, revision_of
+
+_MONITOR_FILE_INTERVAL_S = 86400.0  # a monitor's readings are at most this far apart
 
 
 def follow_register(db: Connection, state: SiteState, now_ms: int) -> bool:
@@ -34,7 +49,7 @@ def follow_register(db: Connection, state: SiteState, now_ms: int) -> bool:
     return released
 
 
-def _take_entry(state: SiteState, entry: Entry) -> WatchedAsset:
+def _take_entry(state: SiteState, entry: RegisterEntry) -> WatchedAsset:
     model = state.catalogue[entry.asset.model_id or b""]
     if not (asset := state.assets.get(entry.asset.id)):
         asset = WatchedAsset(entry, model, AssetWatch(entry.asset, model, state.site.name))
@@ -64,12 +79,53 @@ def _merge(db: Connection, state: SiteState, asset: WatchedAsset, into: WatchedA
 
 
 def _review(db: Connection, state: SiteState, assets: list[WatchedAsset], now_ms: int) -> None:
-    for asset in assets:
-        entry = asset.entry
-        state.recorder.changed(asset, () if entry.in_service else asset.watch.retire(now_ms / 1000))
-        if entry.in_service and asset.latest:
+    """Show each watch its asset's new events, and what now stands from its imported readings."""
+    if not assets:
+        return
+    site, now = state.site.name, now_ms / 1000
+    by_row_id = {asset.entry.row_id: asset for asset in assets}
+    for line in read_log(db, site, kinds=GAS_REMOVING_EVENTS):
+        if (asset := by_row_id.get(line.asset_id)) and line.revision > asset.reviewed:
+            asset.watch.degassed(line.time_ms / 1000)
+    in_service = [asset.entry for asset in assets if asset.entry.in_service]
+    assessments = assess_imported(db, state.catalogue, in_service, set(), utc_time(now).date())
+    observations = _observations(assessments)
+    for row_id, asset in by_row_id.items():
+        asset.has_imports, asset.reviewed = row_id in assessments, asset.entry.revision
+        if not asset.entry.in_service:
+            state.recorder.changed(asset, asset.watch.retire(now))
+            continue
+        for reading in asset.latest.values() if asset.has_imports else ():
+            if reading.made_up:
+                state.recorder.changed(asset, asset.watch.forget(reading.source, now))
+        latest, before = observations.get(row_id, (None, None))
+        state.recorder.changed(asset, asset.watch.restate(latest, now, before))
+        state.next_silence = min(state.next_silence, asset.watch.due)
+        if asset.latest or asset.has_imports:
             state.untold[asset.id] = asset
-        asset.reviewed = entry.revision
+
+
+def _observations(assessments: Mapping[int, Assessment]) -> dict[int, tuple[Observation, Observation | None]]:
+    """By asset, the imported reading that it stands by, and the one before."""
+    judged = {id(each.diagnoses): each.diagnoses for each in assessments.values()}
+    seen = {key: verdicts(diagnoses) for key, diagnoses in judged.items()}
+    return {
+        row_id: (
+            _observation(
+                each.imported, seen[id(each.diagnoses)][each.line.row]._replace(condition=each.line.condition)
+            ),
+            each.before and _observation(each.before, Verdict()),
+        )
+        for row_id, each in assessments.items()
+        if each.imported
+    }
+
+
+def _observation(imported: Imported, verdict: Verdict) -> Observation:
+    reading = imported.reading
+    interval = _MONITOR_FILE_INTERVAL_S if imported.kind == "monitor" else 0.0
+    time = reading.time_ms / 1000
+    return Observation(reading.source, imported.kind, time, reading.values, verdict, interval, reading.dated)
 
 
 def end_mutes(db: Connection, state: SiteState, now_ms: int) -> None:

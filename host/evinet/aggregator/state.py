@@ -14,9 +14,10 @@ from evinet.fleet.trends import trend_from_json
 from evinet.model import Model
 from evinet.site.folder import ProvisionedNode, Site
 from evinet.store import alarms, schema
-from evinet.store.assets import Entry, LogLine, Mute, add_to_log, read_assets, write_assets
+from evinet.store.assets import LogLine, Mute, RegisterEntry, add_to_log, read_assets, write_assets
 from evinet.store.catalogue import Catalogue
 from evinet.store.database import StoreError
+from evinet.store.imports import with_imports
 from evinet.store.models import reference_to
 from evinet.store.nodes import NodeRow, Stream, read_nodes, read_streams, write_nodes, write_streams
 from evinet.store.sites import next_revision, read_sites, set_destinations, update_site
@@ -68,6 +69,7 @@ class SiteState:
 
     def _load_watches(self, db: Connection) -> None:
         saved, by_row_id = alarms.read_watches(db, self.site_id), {}
+        imported = with_imports(db, self.site.name)
         for entry in read_assets(db, self.site.name):
             if row := saved.get(entry.row_id):
                 model = self.catalogue[entry.asset.model_id or b""]
@@ -75,6 +77,7 @@ class SiteState:
                 asset = WatchedAsset(
                     entry, model, watch, row.revision, saved_trend=trend_from_json(row.trend)
                 )
+                asset.has_imports = entry.row_id in imported
                 self.assets[asset.id] = by_row_id[entry.row_id] = asset
         position = max((row.position for row in saved.values()), default=1)
         for line in alarms.read_journal(db, self.site_id):
@@ -136,10 +139,10 @@ class SiteState:
         """Give each asset that a node was flashed for its row, and every asset its model."""
         site, provisioned = self.site, self.site.provisioned_assets()
 
-        def wanted() -> list[Entry]:
+        def wanted() -> list[RegisterEntry]:
             entries = {entry.asset.id: entry for entry in read_assets(db, site.name)}
             changed = [
-                Entry(
+                RegisterEntry(
                     site.name, Asset(new.id, new.name, model_id=self._model_for(new.id, new.model_id, None))
                 )
                 for new in provisioned.values()

@@ -21,7 +21,7 @@ from evinet.readings import Reading
 from evinet.site.names import site_topic
 from evinet.store import alarms, schema
 from evinet.store.alarms import JournalLine, SavedWatch, StoredEvent
-from evinet.store.assets import Entry
+from evinet.store.assets import RegisterEntry
 from evinet.store.outbox import Letter, add_letters
 
 MQTT = "mqtt"  # the one destination that gets every event at once; the others call people
@@ -34,7 +34,7 @@ _TRIM_EVERY = 1024
 class WatchedAsset:
     """All that the aggregator holds about one asset."""
 
-    entry: Entry
+    entry: RegisterEntry
     model: Model
     watch: AssetWatch
     reviewed: int = -1  # the revision of its entry that the watch has taken in

@@ -14,7 +14,8 @@ from evinet.errors import EvinetError
 
 def _command_modules(wanted: str | None) -> dict[str, str]:
     """Map command names to modules: just `wanted` if it is a command, otherwise all of them."""
-    found = {m.name: f"{commands.__name__}.{m.name}" for m in pkgutil.iter_modules(commands.__path__)}
+    modules = (module.name for module in pkgutil.iter_modules(commands.__path__))
+    found = {name.rstrip("_"): f"{commands.__name__}.{name}" for name in modules}  # import_ is `import`
     if wanted not in found:
         from importlib.metadata import entry_points
 

@@ -6,49 +6,30 @@ Unknown on time even if no aggregator is running. Times are Unix seconds.
 
 import time
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Mapping, Sequence, Set
 from dataclasses import dataclass
+from datetime import date
 from typing import NamedTuple
 
-import numpy as np
-from numpy.typing import NDArray
 from sqlalchemy import Connection
 
-from evinet.diagnosis import Diagnoses, Trend, with_trends
-from evinet.fleet.judging import Round, Track, judge, voting
+from evinet.fleet.imported import Assessment, assess_imported
+from evinet.fleet.judging import Round, Track, voting
 from evinet.fleet.latest import latest_streams
-from evinet.fleet.summaries import AssetSummary, summaries, urgency_order
+from evinet.fleet.states import AssetState, AssetSummary, assess_rounds
 from evinet.fleet.trends import trend_from_json
 from evinet.model import Model
+from evinet.reports.triage import rank
 from evinet.store import alarms, schema
-from evinet.store.alarms import OpenAlarm
-from evinet.store.assets import Entry, read_assets
+from evinet.store.assets import RegisterEntry, read_assets
 from evinet.store.catalogue import Catalogue
 from evinet.store.database import Store
 from evinet.store.nodes import Stream, read_streams
 from evinet.store.sites import SiteRow, read_sites
 
+__all__ = ["AssetState", "AssetSummary", "Queries", "SiteStatus"]
+
 _DEAD_AFTER_S = 30  # six heartbeats
-
-
-@dataclass(frozen=True)
-class AssetState:
-    """One asset in full. `diagnoses` has one row, whose nodes are those of `round`."""
-
-    summary: AssetSummary
-    entry: Entry
-    rule: str
-    round: Round
-    values: NDArray[np.float64]  # (nodes, features), as they were diagnosed: all NaN for a stale node
-    diagnoses: Diagnoses
-
-    @property
-    def model(self) -> Model:
-        return self.diagnoses.model
-
-    @property
-    def nodes(self) -> list[str]:
-        return self.round.nodes
 
 
 @dataclass(frozen=True)
@@ -63,13 +44,13 @@ class SiteStatus:
     counters: dict[str, int]
 
 
-class _Facts(NamedTuple):
-    """What the database holds on one asset's present."""
+class _Cached(NamedTuple):
+    """An assessment of imported readings, and what it was made for."""
 
-    entry: Entry
-    round: Round
-    trend: Trend | None
-    alarms: Sequence[OpenAlarm]
+    revision: int
+    today: date
+    has_nodes: bool
+    assessment: Assessment | None
 
 
 class Queries:
@@ -78,6 +59,7 @@ class Queries:
     def __init__(self, store: Store, site: str | None = None, clock: Callable[[], float] = time.time) -> None:
         self.store, self.site, self.clock = store, site, clock
         self.catalogue = Catalogue()
+        self._imported: dict[int, _Cached] = {}
 
     def covers(self, site: str) -> bool:
         return self.site in (None, site)
@@ -104,66 +86,84 @@ class Queries:
             self.catalogue.refresh(db)
             return {row.name: self.catalogue[row.model_id] for row in self.site_rows(db).values()}
 
-    def entries(self, site: str | None = None, asset: str | None = None) -> list[Entry]:
+    def entries(self, site: str | None = None, asset: str | None = None) -> list[RegisterEntry]:
         """The register, with the retired and merged assets. An `asset`, given by its id, needs its site."""
         with self.store.reading() as db:
             self.catalogue.refresh(db)
             return read_assets(db, site or self.site, asset) if not site or self.covers(site) else []
 
-    def model_of(self, entry: Entry) -> Model:
+    def model_of(self, entry: RegisterEntry) -> Model:
         return self.catalogue[entry.asset.model_id or b""]
+
+    def today(self) -> date:
+        return date.fromtimestamp(self.clock())
 
     def fleet(self) -> list[AssetSummary]:
         """Every asset in service, the most urgent first."""
-        found: list[AssetSummary] = []
-        for facts, _, diagnoses, _ in self._judge(self.site, None):
-            found += _summaries(facts, diagnoses)
-        return sorted(found, key=urgency_order)
+        return [state.summary for state in self.states()]
+
+    def states(self, today: date | None = None) -> list[AssetState]:
+        """The same in full. Samples are overdue as of `today`; nodes are always judged as of now."""
+        return sorted(
+            self._states(self.site, None, today or self.today()), key=lambda state: rank(state.line)
+        )
 
     def asset(self, site: str, asset_id: str) -> AssetState | None:
         """One asset in full, or None if there is no such asset."""
-        for (own,), rule, diagnoses, values in self._judge(site, asset_id) if self.covers(site) else ():
-            (summary,) = _summaries([own], diagnoses)
-            return AssetState(
-                summary, own.entry, rule, own.round, values[0, : len(own.round.readings)], diagnoses
-            )
-        return None
+        return next(iter(self._states(site, asset_id, self.today())), None) if self.covers(site) else None
 
-    def _judge(
-        self, site: str | None, asset: str | None
-    ) -> Iterator[tuple[list[_Facts], str, Diagnoses, NDArray[np.float64]]]:
-        """Diagnose the chosen assets, in one call for each model and rule in use."""
+    def _states(self, site: str | None, asset: str | None, today: date) -> list[AssetState]:
+        now_ms = round(self.clock() * 1000)
         with self.store.reading() as db:
             self.catalogue.refresh(db)
             rules = {row.name: row.rule or "micer" for row in self.site_rows(db).values()}
-            facts = self._read_facts(db, site, asset)
+            entries = {e.row_id: e for e in read_assets(db, site, asset) if e.in_service or asset}
+            speaking = _speaking_streams(read_streams(db, site, asset))
+            trends, open_alarms = alarms.read_trends(db, site), alarms.open_alarms(db, site, asset)
+            with_nodes = {key for key, streams in speaking.items() if any(map(_is_real, streams.values()))}
+            imported = self._assess_imported(db, entries, with_nodes, today)
+
+        # Diagnose the nodes' readings, in one call for each site and model.
+        rounds = {
+            key: _round(e, speaking.get(key, {}), key in imported, now_ms) for key, e in entries.items()
+        }
         groups = defaultdict(list)
-        for own in facts:
-            groups[self.model_of(own.entry), rules[own.entry.site]].append(own)
-        for (model, rule), group in groups.items():
-            judged = judge([own.round for own in group], model, rule)
-            yield group, rule, with_trends(judged.diagnoses, [own.trend for own in group]), judged.values
+        for key, entry in entries.items():
+            if rounds[key].readings or key not in imported:
+                groups[entry.site, self.model_of(entry)].append(key)
+        live = {}
+        for (site_name, model), keys in groups.items():
+            own_trends = [trend_from_json(trends.get(key)) for key in keys]
+            assessed = assess_rounds(
+                [rounds[key] for key in keys], own_trends, model, rules[site_name], today
+            )
+            live.update(zip(keys, assessed, strict=True))
+        return [
+            AssetState(entry, rounds[key], live.get(key), imported.get(key), open_alarms.get(key, ()), now_ms)
+            for key, entry in entries.items()
+        ]
 
-    def _read_facts(self, db: Connection, site: str | None, asset: str | None) -> list[_Facts]:
-        now_ms = round(self.clock() * 1000)
-        speaking = _speaking_streams(read_streams(db, site, asset))
-        trends, open_alarms = alarms.read_trends(db, site), alarms.open_alarms(db, site, asset)
-        facts = []
-        for entry in read_assets(db, site, asset):
-            if entry.in_service or asset:
-                row_id = entry.row_id
-                streams = speaking.get(row_id, {})
-                latest = {label: stream.latest for label, stream in streams.items() if stream.latest}
-                tracks = {label: Track(stream.trust, stream.blind) for label, stream in streams.items()}
-                now = Round(entry.asset, now_ms, voting(latest, has_imports=False), tracks)
-                facts.append(
-                    _Facts(entry, now, trend_from_json(trends.get(row_id)), open_alarms.get(row_id, ()))
-                )
-        return facts
+    def _assess_imported(
+        self, db: Connection, entries: Mapping[int, RegisterEntry], with_nodes: Set[int], today: date
+    ) -> dict[int, Assessment]:
+        """Imported readings change only with their asset's revision, so their assessment is kept."""
+        wanted = {key: _Cached(e.revision, today, key in with_nodes, None) for key, e in entries.items()}
+        known = {key: self._imported.get(key) for key in entries}
+        stale = [key for key, had in known.items() if not had or had._replace(assessment=None) != wanted[key]]
+        fresh = assess_imported(db, self.catalogue, [entries[key] for key in stale], with_nodes, today)
+        for key in stale:
+            known[key] = self._imported[key] = wanted[key]._replace(assessment=fresh.get(key))
+        return {key: had.assessment for key, had in known.items() if had and had.assessment}
 
 
-def _summaries(facts: Sequence[_Facts], diagnoses: Diagnoses) -> Iterator[AssetSummary]:
-    return summaries(diagnoses, ((own.entry, own.round, own.alarms) for own in facts))
+def _is_real(stream: Stream) -> bool:
+    return bool(stream.latest and not stream.latest.made_up)
+
+
+def _round(entry: RegisterEntry, streams: Mapping[str, Stream], has_imports: bool, now_ms: int) -> Round:
+    latest = {label: stream.latest for label, stream in streams.items() if stream.latest}
+    tracks = {label: Track(stream.trust, stream.blind) for label, stream in streams.items()}
+    return Round(entry.asset, now_ms, voting(latest, has_imports), tracks)
 
 
 def _speaking_streams(streams: Sequence[Stream]) -> dict[int, dict[str, Stream]]:

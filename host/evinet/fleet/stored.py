@@ -12,12 +12,12 @@ from evinet.fleet.queries import Queries
 from evinet.model import Model
 from evinet.readings import Reading
 from evinet.store import outcomes
-from evinet.store.assets import Entry
+from evinet.store.assets import RegisterEntry
 from evinet.store.nodes import epochs
 from evinet.store.readings import all_rows, own_channels, reading_of
 
 
-def _entries(queries: Queries, asset: str | None) -> list[Entry]:
+def _entries(queries: Queries, asset: str | None) -> list[RegisterEntry]:
     chosen = (entry for entry in queries.entries() if asset in (None, entry.asset.id))
     return sorted(chosen, key=lambda entry: (entry.site, entry.asset.id))
 
@@ -51,7 +51,7 @@ def stored_readings(
 
 
 def _spell_out(
-    queries: Queries, entry: Entry, rows: Sequence[Row[Any]], epoch_of: Mapping[int, int]
+    queries: Queries, entry: RegisterEntry, rows: Sequence[Row[Any]], epoch_of: Mapping[int, int]
 ) -> Iterator[dict[str, Any]]:
     """For rows that one model made and one model judged."""
     first, readings = rows[0], list(map(reading_of, rows))

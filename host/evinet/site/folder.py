@@ -210,10 +210,16 @@ class Site:
 
         name = check_asset_name(name)
         names = {asset.id: asset.name for asset in self.provisioned_assets().values()}
+        entries = []
         if self.database.id:
             with self.open_store() as store, store.reading() as db:
-                names |= {each.asset.id: each.asset.display_name for each in read_assets(db, self.name)}
-        return match_asset(name, names) or new_asset_id(name, names)
+                entries = read_assets(db, self.name)
+        names |= {entry.asset.id: entry.asset.display_name for entry in entries}
+        merged = {entry.asset.id: entry.merged_into for entry in entries if entry.merged_into}
+        key = match_asset(name, names) or new_asset_id(name, names)
+        while key in merged:
+            key = merged[key]
+        return key
 
     def describe_asset(self, asset_id: str, model: "Model | None" = None, name: str = "") -> None:
         """Give an asset a model of its own or, if it is new, a display name."""

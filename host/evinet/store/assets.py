@@ -23,7 +23,7 @@ class Mute(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Entry:
+class RegisterEntry:
     """One asset in a site's register. Its `asset.model_id` is never None: see models.py."""
 
     site: str
@@ -57,7 +57,7 @@ class LogLine(NamedTuple):
 
 def read_assets(
     db: Connection, site: str | None, key: str | None = None, changed_after: int | None = None
-) -> list[Entry]:
+) -> list[RegisterEntry]:
     """The assets of one site or of all, or only the one with this id, or those changed after a revision."""
     query = (
         select(schema.assets, schema.sites.c.name.label("site"))
@@ -71,7 +71,7 @@ def read_assets(
     return list(map(_entry, db.execute(query)))
 
 
-def _entry(row: Row[Any]) -> Entry:
+def _entry(row: Row[Any]) -> RegisterEntry:
     asset = Asset(
         id=row.key,
         name=row.name,
@@ -86,10 +86,10 @@ def _entry(row: Row[Any]) -> Entry:
         retired=row.retired,
     )
     mute = Mute(row.muted_until_ms, row.muted_by, row.muted_because) if row.muted_until_ms else None
-    return Entry(row.site, asset, row.number, row.revision, row.merged_into, mute)
+    return RegisterEntry(row.site, asset, row.number, row.revision, row.merged_into, mute)
 
 
-def write_assets(db: Connection, site: str, entries: Iterable[Entry], revision: int) -> None:
+def write_assets(db: Connection, site: str, entries: Iterable[RegisterEntry], revision: int) -> None:
     """Add or change assets. `revision` comes from `sites.next_revision`, earlier in this transaction."""
     last = db.scalar(select(func.max(_ASSETS.number)).where(*schema.of_site(schema.assets, site))) or 0
     rows = []

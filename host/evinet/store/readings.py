@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from hashlib import blake2b
 from math import isfinite, isnan
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypedDict
 
 from sqlalchemy import Connection, Row, Select, bindparam, delete, exists, select
 
@@ -35,6 +35,19 @@ class ReadingKey(NamedTuple):
 
     stream_id: int  # a node's spool, or an import
     number: int
+
+
+class Remarks(TypedDict, total=False):
+    """What is seldom to be said of a reading."""
+
+    saturated: Sequence[str]  # channels beyond their sensor's range
+    impossible: dict[str, str]  # values that were taken as not measured
+    problem: str  # why a row of a file could not be read or dated
+    trend: str | None  # on the newest reading of a monitor's file: the bursts and rises that led up to it
+
+
+def remarks_of(row: Row[Any]) -> Remarks:
+    return json.loads(row.remarks) if row.remarks else {}
 
 
 def digest_of(record: bytes) -> bytes:
@@ -71,7 +84,7 @@ def reading_row(
         row.update(model_id=reading.model_id, masses=reading.masses, novelty=reading.novelty)
     if reading.saturated or impossible:
         as_text = {name: repr(value) for name, value in (impossible or {}).items()}  # JSON has no infinity
-        row["remarks"] = json.dumps({"saturated": reading.saturated, "impossible": as_text})
+        row["remarks"] = json.dumps(Remarks(saturated=reading.saturated, impossible=as_text))
     if reading.values.keys() <= CHANNELS.keys():
         row.update(reading.values)
     else:
@@ -97,7 +110,7 @@ def reading_of(row: Row[Any]) -> Reading:
         model_id=row.model_id or b"",
         masses=row.masses or b"",
         novelty=row.novelty or 0,
-        saturated=tuple(json.loads(row.remarks)["saturated"]) if row.remarks else (),
+        saturated=tuple(remarks_of(row).get("saturated", ())),
     )
 
 

@@ -8,7 +8,19 @@ import hashlib
 import secrets
 from typing import Any
 
-from sqlalchemy import BigInteger, Boolean, Column, Double, Index, Integer, LargeBinary, MetaData, Table, Text
+from sqlalchemy import (
+    BigInteger,
+    Boolean,
+    Column,
+    Double,
+    Index,
+    Integer,
+    LargeBinary,
+    MetaData,
+    Table,
+    Text,
+    literal_column,
+)
 
 from evinet.channels import CHANNELS
 
@@ -131,6 +143,7 @@ imports = Table(
     _required("file", Text),
     _required("added", Integer),
     _required("replaced", Integer),
+    _required("changes", Text),  # JSON: what it did to the register, so that this can be undone
     Column("undone_ms", BigInteger),
     Column("undone_by", Text),
 )
@@ -151,7 +164,7 @@ readings = Table(
     Column("sample", Text),  # the laboratory's own number
     Column("replaced_by", BigInteger),  # the import that brought this sample again, with other values
     Column("other_channels", Text),  # JSON: the values that have no column of their own
-    Column("remarks", Text),  # JSON: the channels that were "saturated", and values that were "impossible"
+    Column("remarks", Text),  # JSON, with the keys of `store.readings.Remarks`
     Column("digest", LargeBinary),  # of the record as the node signed it, to know a repeat
     Column("model_id", LargeBinary),  # the node's model, and the masses and novelty that it gave
     Column("masses", LargeBinary),
@@ -169,12 +182,13 @@ readings = Table(
     Index("readings_key", "stream_id", "number", unique=True),
     sqlite_with_rowid=False,
 )
+# A query finds this index only if it has the very same condition.
+IS_IMPORTED = readings.c.kind != literal_column("'node'")
 Index(
-    "laboratory_readings",
-    readings.c.asset_id,
-    readings.c.time_ms,
-    sqlite_where=readings.c.kind == "laboratory",
-    postgresql_where=readings.c.kind == "laboratory",
+    "imported_readings",
+    *readings.c["asset_id", "kind", "time_ms"],
+    sqlite_where=IS_IMPORTED,
+    postgresql_where=IS_IMPORTED,
 )
 
 # Gaps, drops, and signed messages that could not be taken as readings, which are kept whole in `raw`.

@@ -84,7 +84,8 @@ def describe(state: AssetState) -> dict[str, Any]:
     model, found = state.model, state.diagnoses
     record = next(named_records(found, [state.nodes]))
     for slot, node in enumerate(record["nodes"]):
-        fresh, reading = node["condition"] is not None, state.round.readings[node["node"]]
+        imported, fresh = state.deciding.imported, node["condition"] is not None
+        reading = imported.reading if imported else state.round.readings[node["node"]]
         shares = found.node_probability[0, slot].round(6).tolist()
         node["time"] = reading.time_ms / 1000
         node["readings"] = dict.fromkeys(model.features) | (dict(reading.values) if fresh else {})

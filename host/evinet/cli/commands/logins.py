@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from evinet.cli.output import Format, FormatOption, print_json_lines, print_table, remark
-from evinet.cli.sites import SiteOption
+from evinet.cli.sites import SiteOption, chosen_site
 from evinet.errors import EvinetError
 from evinet.site.folder import DEFAULT_PATH
 from evinet.web.logins import Logins
@@ -15,7 +15,7 @@ app = typer.Typer()
 
 
 def _open(context: typer.Context, site: Path) -> Logins:
-    folder = context.obj if site == DEFAULT_PATH else site  # --site may come before the subcommand
+    folder = chosen_site(context, site)
     if not folder.is_dir():
         raise EvinetError(f"{folder} is not a site; `evinet serve` makes one, and --site names another")
     return Logins(folder)

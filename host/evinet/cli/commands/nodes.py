@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from evinet.cli.output import Format, FormatOption, print_json_lines, print_table, remark
-from evinet.cli.sites import SiteOption
+from evinet.cli.sites import SiteOption, chosen_site
 from evinet.cli.targets import CLIENT_LOGIN, MOSQUITTO_FILE, check_targets
 from evinet.files import write_file
 from evinet.site.folder import DEFAULT_PATH, Site
@@ -36,8 +36,7 @@ _COLUMNS = {
 
 
 def _open(context: typer.Context, site: Path) -> Site:
-    """The site, whether --site came before or after the subcommand."""
-    return Site.open(context.obj if site == DEFAULT_PATH else site, create=False)
+    return Site.open(chosen_site(context, site), create=False)
 
 
 @app.callback(invoke_without_command=True)

@@ -1,5 +1,6 @@
 """`evinet triage`: one row for each asset, the most urgent first."""
 
+import os
 from datetime import date, datetime
 from pathlib import Path
 from typing import Annotated
@@ -19,6 +20,9 @@ from evinet.cli.reading import (
     UnitOption,
     read_and_tell,
 )
+from evinet.cli.sites import opened_site
+from evinet.errors import EvinetError
+from evinet.site.folder import DEFAULT_PATH
 
 app = typer.Typer()
 
@@ -28,9 +32,13 @@ _PROBLEMS_IN_A_REPORT = 50
 @app.command()
 def triage(
     files: Annotated[
-        list[str],
-        typer.Argument(metavar="FILE...", help="CSV or Excel files of samples (- is standard input)."),
-    ],
+        list[str] | None,
+        typer.Argument(metavar="[FILE...]", help="CSV or Excel files of samples (- is standard input)."),
+    ] = None,
+    site: Annotated[
+        Path | None,
+        typer.Option(help="Triage this site's assets. Without files, the default is evinet-site."),
+    ] = None,
     as_of: Annotated[
         datetime | None,
         typer.Option(formats=["%Y-%m-%d"], metavar="YYYY-MM-DD", help="Take this as today's date."),
@@ -52,8 +60,20 @@ def triage(
     from evinet.reports.report import warnings_of
     from evinet.reports.triage import triage_tables
 
-    check_outputs(report, export or (), TRIAGE_LIST, [*files, model])
-    fitted, today = load_model(model), as_of.date() if as_of else date.today()
+    check_outputs(report, export or (), TRIAGE_LIST, [*(files or ()), model])
+    today = as_of.date() if as_of else date.today()
+    if files and site:
+        raise EvinetError("give files or --site, not both; `evinet import` stores files in a site")
+    if not files:
+        if model:
+            raise EvinetError(
+                "a site's assets have their own models; `evinet assets change --model` sets one"
+            )
+        with opened_site(site or Path(os.environ.get("EVINET_SITE", DEFAULT_PATH))) as (_, queries):
+            lines = [state.line for state in queries.states(today)]
+        show_triage(lines, today, output_format, report, export or ())
+        return
+    fitted = load_model(model)
     tables, warnings, sources = [], [], []
     for file in files:
         table = read_and_tell(

@@ -51,13 +51,13 @@ def upgrade() -> None:
     op.drop_table("readings")
     op.rename_table("new_readings", "readings")
     op.create_index("readings_key", "readings", ["stream_id", "number"], unique=True)
-    in_laboratory = sa.text("kind = 'laboratory'")
+    imported = sa.text("kind != 'node'")
     op.create_index(
-        "laboratory_readings",
+        "imported_readings",
         "readings",
-        ["asset_id", "time_ms"],
-        sqlite_where=in_laboratory,
-        postgresql_where=in_laboratory,
+        ["asset_id", "kind", "time_ms"],
+        sqlite_where=imported,
+        postgresql_where=imported,
     )
     insert(db, tables["assets"], old.assets())
     insert(db, tables["streams"], old.streams())
@@ -108,7 +108,7 @@ def _create_tables() -> dict[str, sa.Table]:
             ["id"],
             _columns(big, "id", "site_id", "time_ms"),
             _columns(sa.Integer, "number", "added", "replaced"),
-            _columns(text, "author", "file"),
+            _columns(text, "author", "file", "changes"),
             _columns(big, "undone_ms", required=False),
             _columns(text, "undone_by", required=False),
             index="site_id",

@@ -1,0 +1,193 @@
+"""How an asset stands: by its nodes, by its imported readings, and by the more urgent of the two."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from datetime import date
+from functools import cached_property
+from itertools import compress
+from math import nan
+
+import numpy as np
+
+from evinet.alarms.alarm import NODE_ACTIONS, utc_time
+from evinet.assets import CONDITIONS, INVESTIGATE, UNKNOWN
+from evinet.diagnosis import Diagnoses, Trend, advise, with_trends
+from evinet.fleet.imported import Assessment
+from evinet.fleet.judging import Round, judge
+from evinet.model import Model
+from evinet.reports.triage import Entry, triage
+from evinet.store.alarms import OpenAlarm
+from evinet.store.assets import Mute, RegisterEntry
+
+_SEVERITIES = (None, "warning", "critical")
+_CLEARLY_APART = 2  # conditions, such as normal against investigate
+
+
+@dataclass(frozen=True)
+class AssetSummary:
+    """One asset's line in a list. Times are Unix seconds."""
+
+    site: str
+    name: str  # the asset's id
+    display_name: str
+    substation: str
+    condition: str | None  # None: Unknown
+    urgency: float | None
+    findings: list[str]
+    diagnosis: str | None
+    answer: list[str]
+    probability: float | None  # of the diagnosis
+    risk: float | None  # the probability of a fault
+    reason: str
+    action: str
+    resample_by: date | None
+    overdue: bool
+    source: str | None  # what all this rests on: "node", "laboratory" or "monitor" (a monitor's file)
+    disputed: bool
+    outvoted_fault: bool
+    novel: bool
+    made_up: bool  # it rests on a demo sensor's readings
+    time: float | None  # of the latest dated reading, fresh or not
+    nodes: int  # that have reported and have a say
+    fresh_nodes: int
+    distrusted: list[str]
+    alarms: int  # open ones, its nodes' included
+    severity: str | None  # of the worst open alarm on the asset itself
+    since: float | None  # when the oldest of those was raised
+    muted_until: float | None
+
+
+def assess_rounds(
+    rounds: Sequence[Round], trends: Sequence[Trend | None], model: Model, rule: str, today: date
+) -> list[Assessment]:
+    """How each asset stands by its nodes. The rounds are of different assets of one site."""
+    found = with_trends(judge(rounds, model, rule).diagnoses, trends)
+    times = [max((reading.time_ms for reading in each.readings.values()), default=nan) for each in rounds]
+    in_service = np.array([replace(each.asset, retired=False) for each in rounds], object)
+    found = replace(found, times=np.array(times) / 1000, assets=in_service)
+    lines = {line.row: line for line in triage(found, today)}
+    return [Assessment(_in_nodes_terms(lines[row], each, found), found) for row, each in enumerate(rounds)]
+
+
+def _in_nodes_terms(line: Entry, now: Round, found: Diagnoses) -> Entry:
+    """Name the nodes, and say why there is no evidence."""
+    if found.distrusted[line.row].any() and line.condition != UNKNOWN:
+        return replace(line, reason=advise(found, line.row, now.nodes).reason)
+    if line.condition != UNKNOWN:
+        return line
+    if not now.readings:
+        reason, action = "No sample or reading has come yet.", "Take a sample, or connect its monitor."
+    elif any(map(now.counts, now.readings.values())):
+        reason, action = "Its nodes report, but no sound sensor has a reading.", NODE_ACTIONS["blind"]
+    else:
+        last = utc_time(found.times[line.row])
+        reason, action = f"No reading has come since {last:%Y-%m-%d %H:%M} UTC.", NODE_ACTIONS["silent"]
+    return replace(line, reason=reason, action=action)
+
+
+@dataclass(frozen=True)
+class AssetState:
+    """One asset now. It has at least one of `by_nodes` and `by_imports`."""
+
+    entry: RegisterEntry
+    round: Round  # its nodes' latest readings
+    by_nodes: Assessment | None
+    by_imports: Assessment | None
+    alarms: Sequence[OpenAlarm]
+    now_ms: int
+
+    @cached_property
+    def deciding(self) -> Assessment:
+        """The more urgent of the two. The nodes decide between equals, since their readings are newer."""
+        candidates = [each for each in (self.by_nodes, self.by_imports) if each]
+        return max(candidates, key=lambda each: (each.line.condition, each.line.diagnosis["urgency"] or 0))
+
+    @property
+    def sources_disagree(self) -> bool:
+        """Whether the nodes and the latest sample lead to plainly different conditions."""
+        if not (self.by_nodes and self.by_imports):
+            return False
+        low, high = sorted(each.line.condition for each in (self.by_nodes, self.by_imports))
+        return low != UNKNOWN and high >= INVESTIGATE and high - low >= _CLEARLY_APART
+
+    @cached_property
+    def line(self) -> Entry:
+        """Its line of the triage list."""
+        line, other = self.deciding.line, self.by_imports if self.deciding is self.by_nodes else self.by_nodes
+        if other is None:
+            return line
+        theirs, said = other.line, [line.reason]
+        whose = "The monitor" if other is self.by_nodes else "The laboratory's latest sample"
+        if theirs.condition == UNKNOWN:
+            said.append(f"{'Its monitor' if other is self.by_nodes else 'Its samples'}: {theirs.reason}")
+        elif self.sources_disagree:
+            said.append(f"{whose} disagrees, and says {theirs.condition_name}.")
+        # A monitor does not take the place of the routine sample.
+        due = self.by_imports.line if self.by_imports and self.by_imports.line.laboratory else line
+        if line.condition >= INVESTIGATE and line.resample_by:
+            due = min(due, line, key=lambda each: each.resample_by or date.max)
+        return replace(line, reason=" ".join(said), resample_by=due.resample_by, overdue=due.overdue)
+
+    @property
+    def mute(self) -> Mute | None:
+        """The mute that holds now."""
+        return self.entry.mute if self.entry.mute and self.entry.mute.until_ms > self.now_ms else None
+
+    @property
+    def model(self) -> Model:
+        return self.deciding.diagnoses.model
+
+    @cached_property
+    def diagnoses(self) -> Diagnoses:
+        """One row: the diagnosis that the asset stands by. `nodes` names its sources."""
+        return self.deciding.diagnoses[[self.deciding.line.row]]
+
+    @property
+    def nodes(self) -> list[str]:
+        return [self.deciding.imported.reading.source] if self.deciding.imported else self.round.nodes
+
+    @cached_property
+    def summary(self) -> AssetSummary:
+        line, asset, imported = self.line, self.entry.asset, self.deciding.imported
+        record = line.diagnosis
+        own = [alarm for alarm in self.alarms if alarm.subject == "asset"]
+        times = [each.line.sampled for each in (self.by_nodes, self.by_imports) if each and each.line.sampled]
+        fresh_nodes, distrusted = self._nodes_now()
+        return AssetSummary(
+            site=self.entry.site,
+            name=asset.id,
+            display_name=asset.display_name,
+            substation=asset.substation,
+            condition=None if line.condition == UNKNOWN else CONDITIONS[line.condition],
+            urgency=record["urgency"],
+            findings=record["findings"],
+            diagnosis=record["diagnosis"],
+            answer=record["answer"],
+            probability=record["probability"].get(record["diagnosis"]),
+            risk=record["risk"],
+            reason=line.reason,
+            action=line.action,
+            resample_by=line.resample_by,
+            overdue=line.overdue,
+            source=imported.kind if imported else "node" if self.round.readings else None,
+            disputed=record.get("disputed", False),
+            outvoted_fault=record.get("outvoted_fault", False),
+            novel=record["novel"],
+            made_up=imported.reading.made_up if imported else self.round.made_up,
+            time=max(times).timestamp() if times else None,
+            nodes=len(self.round.readings),
+            fresh_nodes=fresh_nodes,
+            distrusted=distrusted,
+            alarms=len(self.alarms),
+            severity=max((alarm.severity for alarm in own), key=_SEVERITIES.index, default=None),
+            since=min((alarm.raised_ms / 1000 for alarm in own), default=None),
+            muted_until=self.mute and self.mute.until_ms / 1000,
+        )
+
+    def _nodes_now(self) -> tuple[int, list[str]]:
+        """How many nodes have a fresh measurement, and which are distrusted."""
+        if not self.by_nodes:
+            return 0, []
+        found, row = self.by_nodes.diagnoses, self.by_nodes.line.row
+        fresh = sum(condition != UNKNOWN for condition in found.node_condition[row].tolist())
+        return fresh, list(compress(self.round.readings, found.distrusted[row].tolist()))
