@@ -9,6 +9,7 @@ from evinet.tables.headers import Fit, channel_fit, channel_heading, name_fit
 from evinet.tables.layout import Layout
 from evinet.tables.notes import Choice, Note, TableError, Taken, some_of
 from evinet.tables.numbers import is_missing, is_number
+from evinet.tables.roles import identifies
 from evinet.tables.units import BARE_PERCENT, BY_VOLUME
 
 _LOOKED_AT = 200  # filled cells that decide what kind of column it is
@@ -144,28 +145,32 @@ class Columns:
     def passed_over(self, features: Sequence[str]) -> list[Note]:
         """Notes on every column that was not read, and on what the user may have meant by it."""
         numeric = [place for place in self.free() if self.mostly(place, is_number)]
-        unknown = [place for place in numeric if not channel_heading(self.header[place])]
-        notes, mentioned = [], set()
+        notes, absent, mentioned = [], [], set()
         for name in dict.fromkeys([*features, *CHANNELS]):
-            alike = [place for place in self._look_alikes(name) if place in numeric]
-            rivals = [place for place in numeric if channel_fit(name, self.header[place]) > Fit.CONVERTED]
             if name in self.chosen or name in self.undecided:
                 continue
-            if name in self.places and rivals:
-                text = f"{label_of(name)} is from {self.describe([self.places[name]])}"
-                notes.append(
-                    Note(f"{text}, not {self.describe(rivals)}", name in features, self.choices(name, rivals))
-                )
-                mentioned.update(rivals)
-            elif name in self.places:
-                continue
-            elif name in features and unknown and not alike:
-                text = f"no column for {label_of(name)}, and {self.describe(unknown)} was not understood"
-                notes.append(Note(text, serious=True, choices=self.choices(name, unknown)))
-                mentioned.update(unknown)
-            elif name in features or alike:
+            if name in self.places:
+                if rivals := [p for p in numeric if channel_fit(name, self.header[p]) > Fit.CONVERTED]:
+                    text = f"{label_of(name)} is from {self.describe([self.places[name]])}"
+                    text += f", not {self.describe(rivals)}"
+                    notes.append(Note(text, name in features, self.choices(name, rivals)))
+                    mentioned.update(rivals)
+            elif alike := [place for place in self._look_alikes(name) if place in numeric]:
                 notes.append(self.why_missing(name))
                 mentioned.update(alike)
+            elif name in features:
+                absent.append(name)
+        if absent:
+            text = f"no column for {', '.join(map(label_of, absent))}"
+            unknown = [p for p in numeric if not channel_heading(self.header[p])]
+            unknown = [p for p in unknown if not (self.header[p] and identifies(self.header[p]))]
+            if unknown:
+                text += (
+                    f", and {self.describe(unknown)} {'was' if len(unknown) == 1 else 'were'} not understood"
+                )
+            choices = tuple(choice for name in absent for choice in self.choices(name, unknown))
+            notes.append(Note(text, serious=bool(unknown), choices=choices))
+            mentioned.update(unknown)
         if unread := [place for place in self.free() if place not in mentioned and self.first_cells(place)]:
             notes.append(Note(f"not read: {self.describe(unread)}"))
         return notes

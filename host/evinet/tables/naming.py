@@ -289,16 +289,23 @@ def _add_facts(assets: Assets, cells: Mapping[str, list[Cell]], headings: Mappin
         assets.fields.append(frozenset(facts).union(filter(given.get, given)))
 
 
+@lru_cache(maxsize=16384)
+def _names_of(asset_id: str, name: str, substation: str) -> frozenset[str]:
+    """All that an asset may be called: by its id, or by its name with or without its substation."""
+    name = name or asset_id
+    short = name[len(substation) :] if _starts_with(name, substation) else name
+    return frozenset(map(spelling_key, (asset_id, name, short, substation + short)))
+
+
 def match_asset(record: Asset, known: Iterable[Asset]) -> Asset | None:
     """The known asset that a table's record means, if any. It is an error if it could be either of two."""
-
-    def names(asset: Asset) -> set[str]:
-        name, place = asset.display_name, asset.substation
-        short = name[len(place) :] if _starts_with(name, place) else name
-        return set(map(name_key, (asset.id, name, short, place + short)))
-
-    wanted, place = names(record), name_key(record.substation)
-    alike = [each for each in known if each.compartment == record.compartment and names(each) & wanted]
+    wanted, place = _names_of(record.id, record.name, record.substation), name_key(record.substation)
+    alike = [
+        each
+        for each in known
+        if each.compartment == record.compartment
+        and not wanted.isdisjoint(_names_of(each.id, each.name, each.substation))
+    ]
     found = [each for each in alike if name_key(each.substation) == place]
     found = found or [each for each in alike if not (place and each.substation)]
     if len(found) > 1:

@@ -1,13 +1,12 @@
 """Which column of a sheet holds what: the channels, then the time, the asset and the label."""
 
-import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import date
 
 from evinet.channels import CHANNELS, channel
 from evinet.gas import GASES
-from evinet.tables.cells import Cell, quoted, text_of, words_of
+from evinet.tables.cells import Cell, quoted, text_of
 from evinet.tables.columns import Columns, best, label_of
 from evinet.tables.dates import is_bare_number, is_clock, readings_of
 from evinet.tables.facts import FACT_READERS, compartment_of, names_tap_changer
@@ -16,16 +15,9 @@ from evinet.tables.labels import gas_classes
 from evinet.tables.layout import NO_ROWS, find_any_header, find_header, split_header
 from evinet.tables.notes import NoTable, Note, some_of
 from evinet.tables.numbers import is_number
-from evinet.tables.roles import ROLES, role_fit
+from evinet.tables.roles import ROLES, identifies, role_fit
 from evinet.tables.sheets import Sheet
 from evinet.tables.units import is_unit
-
-# A bare "number" or "index" may well be measured, as an acid number or a health index is.
-_NAMES_OR_COUNTS = re.compile(
-    r"(.* )?(id|uu?id|udi|no|nr|num|idx)|(id|serial)( .*)?|.* serial( number)?|unnamed \d+|"
-    r"(record|recno|run|seq|sequence|batch|lot)( (number|index))?|"
-    r"(pump|machine|motor|engine|fan|bearing|device|sensor|unit|row|test|part) ?(id|number|index|code)"
-)
 
 
 @dataclass(frozen=True)
@@ -171,7 +163,7 @@ def _take_measurements(columns: Columns) -> list[str]:
         name = columns.header[place]
         if columns.chosen.get(name) == "" or not columns.mostly(place, is_number):
             continue
-        if _identifies(name):
+        if identifies(name):
             identifying += [place] * bool(name)
         elif name in columns.places:
             both = columns.describe([columns.places[name], place])
@@ -195,16 +187,8 @@ def _gases_measured(sheet: Sheet, chosen: Mapping[str, str]) -> list[str]:
     take_roles(columns)
     take_facts(columns)
     others = [columns.header[place] for place in columns.free() if columns.mostly(place, is_number)]
-    alone = all(channel_heading(name) or _identifies(name) or role_fit("label", name) for name in others)
+    alone = all(channel_heading(name) or identifies(name) or role_fit("label", name) for name in others)
     return gases if len(gases) >= 3 or alone else []
-
-
-def _identifies(heading: str) -> bool:
-    """Whether a heading says that its numbers are names, as `Pump ID` does, or only count the rows."""
-    words = " ".join(words_of(heading[:200]))
-    return (
-        not words or "#" in heading or bool(role_fit("sample", heading) or _NAMES_OR_COUNTS.fullmatch(words))
-    )
 
 
 def _has_clock(cell: Cell) -> bool:

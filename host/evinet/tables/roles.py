@@ -77,6 +77,12 @@ ROLES = {
     ],
 }
 _ROLE_PATTERNS = {role: [re.compile(pattern) for pattern in patterns] for role, patterns in ROLES.items()}
+# A bare "number" or "index" may well be measured, as an acid number or a health index is.
+_NAMES_OR_COUNTS = re.compile(
+    r"(.* )?(id|uu?id|udi|no|nr|num|idx)|(id|serial)( .*)?|.* serial( number)?|unnamed \d+|"
+    r"(record|recno|run|seq|sequence|batch|lot)( (number|index))?|"
+    r"(pump|machine|motor|engine|fan|bearing|device|sensor|unit|row|test|part) ?(id|number|index|code)"
+)
 
 
 def role_fit(role: str, heading: str) -> int:
@@ -85,4 +91,12 @@ def role_fit(role: str, heading: str) -> int:
     patterns = _ROLE_PATTERNS[role]
     return next(
         (len(patterns) - rank for rank, pattern in enumerate(patterns) if pattern.fullmatch(words)), 0
+    )
+
+
+def identifies(heading: str) -> bool:
+    """Whether a heading says that its numbers are names, as `Pump ID` does, or only count the rows."""
+    words = " ".join(words_of(heading[:200]))
+    return (
+        not words or "#" in heading or bool(role_fit("sample", heading) or _NAMES_OR_COUNTS.fullmatch(words))
     )

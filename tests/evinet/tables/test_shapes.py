@@ -189,6 +189,11 @@ def test_an_unknown_heading_comes_first_with_the_choice_that_settles_it():
     assert ("c2h2", "C2H2", "Acet.", 7) in settled.taken
 
 
+def test_a_hydrogen_monitors_record_number_raises_no_doubt():
+    table = read("RECORD,H2\n1,5\n")
+    assert (serious(table), table.notes[0].text) == ([], "no column for CH4, C2H6, C2H4, C2H2")
+
+
 def test_ambiguous_dates_come_first_with_the_choices_that_settle_them():
     note = read_table(INPUTS / "ambiguous-dates.csv").notes[0]
     assert (note.serious, "--" in note.text) == (True, False)
