@@ -87,6 +87,11 @@ def sound_device(address, count):
 
 
 def check(data):
+    with patch.object(modbus_rtu.Line, "_unanswered", {}):  # as after a restart
+        check_two_readings(data)
+
+
+def check_two_readings(data):
     sensor = modbus.Sensor(ENTRY, list(LAYOUTS))
     answers = iter(data[:2000].split(MARKER))
     uart = Uart(lambda *_: next(answers, b""), 1 + len(data) % 40)

@@ -2,7 +2,7 @@
 
 {"driver": "modbus", "measures": ["h2"], "unit": 240, "function": 3, "timeout_ms": 1000,
  "requests": [[0, 1], [34, 2], [201, 2]],    each is [first register, how many]
- "registers": {"h2": {"address": 34, "format": "f", "valid": [0, 1000000]}},    also scale, no_data and top
+ "registers": {"h2": {"address": 34}},    also format, valid, scale, no_data and top, unless they are usual
  "status": [{"address": 0, "mask": 1, "good": 0, "meaning": "stopped"}],    also the channels that it spoils
  "low_word_first": null, "test": {"address": 201, "value": 1234567890}, "tries": 3, "pause_ms": 0}
 
@@ -25,7 +25,7 @@ _LEAST_FLOAT = 1e-9
 
 
 def register_count(register: "dict[str, Any]") -> int:
-    return 1 if register["format"] in "hH" else 2
+    return 1 if register.get("format", "f") in "hH" else 2
 
 
 class Sensor(Driver):
@@ -59,12 +59,13 @@ class Sensor(Driver):
         data = self.raw(register["address"], register_count(register))
         if len(data) == 4 and self.low_word_first():
             data = data[2:] + data[:2]
-        number = struct.unpack(">" + register["format"], data)[0]
+        number = struct.unpack(">" + register.get("format", "f"), data)[0]
         if number != number or number == register.get("no_data"):
             raise ValueError("the device has no data")
         value = number * register.get("scale", 1)
+        low, high = register.get("valid", (0, 1000000))
         # With its words swapped, a round number becomes a minute one, which would pass for clean oil.
-        if not register["valid"][0] <= value <= register["valid"][1] or 0 < abs(number) < _LEAST_FLOAT:
+        if not low <= value <= high or 0 < abs(number) < _LEAST_FLOAT:
             raise ValueError("%g is not a valid value; check the register and word_order" % value)
         if "top" in register and value >= register["top"]:
             raise Saturated(value)

@@ -84,7 +84,7 @@ class _SerialPort:
 
 class _RtuLine(modbus_rtu.Line):
     def __init__(self, port: _SerialPort) -> None:
-        super().__init__()
+        self._unanswered = {}  # a computer has many buses
         self._port = port
 
     async def _open(self, entry: Entry) -> _SerialPort:

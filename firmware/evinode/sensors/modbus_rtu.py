@@ -61,12 +61,12 @@ class Line:
 
     _driver_enable: "Any" = None
     _ignored = 0  # such requests in a row that got no answer
-
-    def __init__(self) -> None:
-        self._unanswered: "dict[int, int]" = {}  # the first register of each such request, by its length
+    # For each unit, the first register of each request that may yet be answered, by the request's length.
+    # A board has one bus, so its drivers share this.
+    _unanswered: "dict[int, dict[int, int]]" = {}
 
     async def ask(self, entry: "dict[str, Any]", first: int, count: int) -> bytes:
-        unanswered = self._unanswered
+        unanswered = self._unanswered.setdefault(entry["unit"], {})
         if unanswered.get(count, first) != first:
             other_count = 1
             while other_count in unanswered:

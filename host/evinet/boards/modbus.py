@@ -26,7 +26,8 @@ from evinet.errors import EvinetError
 from evinode.sensors import FLOAT32_MAX
 
 TCP_PORT = 502
-FORMATS = {"float32": "f", "int32": "i", "uint32": "I", "int16": "h", "uint16": "H"}  # as `struct` has them
+_DRIVERS_RANGE = (0, 1_000_000)  # what the driver takes as valid unless its entry says otherwise
+_FORMATS = {"float32": "f", "int32": "i", "uint32": "I", "int16": "h", "uint16": "H"}  # as `struct` has them
 _MAX_REQUEST = 60  # registers. Their reply fits an ESP32's receive buffer of 256 bytes, with room for an echo
 _MAX_PAUSES_S = 20  # of the 30 s that a node gives a sensor
 _NOT_IN_A_PROFILE = ("type", "profile", "address", "port", "tx", "rx", "de")
@@ -59,11 +60,11 @@ class Register(Section):
         low, high = self.valid or (max(channel(name).low, -FLOAT32_MAX), min(channel(name).high, FLOAT32_MAX))
         if low >= high:
             raise EvinetError(f"valid = [{low:g}, {high:g}] must rise")
-        entry = {
-            "address": self.address,
-            "format": FORMATS[self.type],
-            "valid": [_compact(low), _compact(high)],
-        }
+        entry: Entry = {"address": self.address}
+        if self.type != "float32":
+            entry["format"] = _FORMATS[self.type]
+        if (low, high) != _DRIVERS_RANGE:
+            entry["valid"] = [low, high]
         return entry | self.model_dump(include={"scale", "no_data", "top"}, exclude_defaults=True)
 
 
@@ -258,8 +259,3 @@ def _tcp_line(address: str) -> Entry:
     except ValueError:
         raise ValueError('address must be a name or an IPv4 address, like "192.168.1.50:502"') from None
     return {"host": parts[1], "tcp_port": port}
-
-
-def _compact(number: float) -> float:
-    """On a board a small whole number takes no memory of its own, and a float does."""
-    return int(number) if abs(number) < 1e9 and number == int(number) else number

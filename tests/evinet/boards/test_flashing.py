@@ -2,17 +2,23 @@
 
 import json
 import re
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from unittest.mock import patch
 
 import pytest
 
+from evinet.aggregator.aggregator import Aggregator
+from evinet.aggregator.service import Service
 from evinet.boards import board as board_module
 from evinet.boards import firmware
 from evinet.boards import image as image_module
 from evinet.boards.ports import Port
 from evinet.gas import GASES
+from evinet.model import load_model
+from evinet.site.certificates import own_certificate
+from evinet.site.folder import Site
 from tests.support.cabled_board import BROKER_NAME, make_image, superblock
+from tests.support.modbus_devices import opt100, tcp_monitor
 from tests.support.servers import Mosquitto, wait_until
 
 NODE = ("--node", "n1", "--asset", "t1", "--wifi", "yard", "--wifi-password", "wifi-secret")
@@ -71,6 +77,21 @@ def test_from_a_new_board_to_a_first_diagnosis(plug, flash, served, image, impat
     assert (board.folder / "key").read_bytes() == login.key
     assert "wifi-secret" not in done.text
     assert login.password not in done.text
+
+
+def test_a_board_reports_a_monitor_over_tls_with_the_sites_own_authority(plug, flash, tmp_path):
+    with closing(Site.open(tmp_path / "evinet-site")) as site, site.open_store() as store:
+        own = own_certificate(site, [BROKER_NAME])
+        with (
+            Aggregator(site, store, load_model()) as aggregator,
+            Service(aggregator, listen="127.0.0.1:0", certificate=own.certificate, key=own.key) as service,
+            tcp_monitor(opt100()) as address,
+        ):
+            monitor = f"opt100 address={address.replace('127.0.0.1', BROKER_NAME)}"
+            done = flash(plug(), served=service, sensor=monitor)
+    assert done.code == 0, done.err
+    assert "trust this site's own authority" in done.err
+    assert "co2=2800.0 moisture=9.5" in done.err
 
 
 def test_flashing_again_keeps_the_spool_and_copies_only_what_changed(plug, flash, served):

@@ -162,7 +162,8 @@ def test_one_bad_reply_loses_nothing(read_sensors, fault):
     assert (reading["values"], reading["errors"]) == (APART_PPM, 0)
 
 
-def test_a_device_that_runs_one_reply_behind_never_gives_one_gas_for_another(read_sensors):
+@pytest.mark.parametrize("parts", [[list(APART_PPM)], [["ch4"], ["c2h4", "h2"]]], ids=["one sensor", "two"])
+def test_a_device_that_runs_one_reply_behind_never_gives_one_gas_for_another(read_sensors, parts):
     held = [b""]
 
     def one_behind(reply):
@@ -170,7 +171,9 @@ def test_a_device_that_runs_one_reply_behind_never_gives_one_gas_for_another(rea
         return held.pop(0)
 
     with bus(opt100(), faults=one_behind) as uart:
-        readings = read_sensors(APART | {"timeout_ms": 100}, readings=2, uart=uart)
+        readings = read_sensors(
+            *(APART | {"timeout_ms": 100, "measures": part} for part in parts), readings=2, uart=uart
+        )
     assert readings[0]["values"]["ch4"] == PPM["ch4"]
     for reading in readings:
         assert all(value in (None, PPM[gas]) for gas, value in reading["values"].items())
