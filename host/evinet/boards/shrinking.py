@@ -28,7 +28,16 @@ def shrink(sources: Mapping[str, str]) -> dict[str, str]:
             _shorten_private_names(tree)
             for function in _outer_functions(tree):
                 _shorten_arguments(function, keywords)
+        _keep_assignments_bare(tree)
     return {name: ast.unparse(ast.fix_missing_locations(tree)) for name, tree in trees.items()}
+
+
+def _keep_assignments_bare(tree: ast.Module) -> None:
+    """`ast.unparse` would write `a, b = (c, d)`, and for the brackets MicroPython allocates a tuple."""
+    for node in ast.walk(tree):
+        match node:
+            case ast.Assign([ast.Tuple()], ast.Tuple([_, _, *_]) as value):
+                node.value = ast.Name(ast.unparse(value)[1:-1], ast.Load())
 
 
 def _take_constants(tree: ast.Module) -> dict[str, Any]:
