@@ -11,6 +11,7 @@ from pathlib import Path
 import httpx
 import pytest
 
+from evinet.charts import page_html
 from evinet.cli import main
 from evisim.commands import running
 from evisim.demo import stop_all
@@ -133,7 +134,7 @@ def is_running(pid):
 )
 def test_an_interrupted_run_leaves_no_process_and_no_file(arguments, count, number, tmp_path, micropython):
     (tmp_path / "tmp").mkdir()
-    (tmp_path / "evinet-plan.html").write_text("the last report")
+    (tmp_path / "evinet-plan.html").write_text(last_report := page_html("The last report", []))
     with subprocess.Popen(
         [sys.executable, "-m", "evinet", *arguments.split()],
         cwd=tmp_path,
@@ -156,6 +157,6 @@ def test_an_interrupted_run_leaves_no_process_and_no_file(arguments, count, numb
     wait_until(lambda: not any(map(is_running, started)), "the children to end")
     assert process.returncode != 0
     assert "Traceback" not in errors
-    assert (tmp_path / "evinet-plan.html").read_text() == "the last report"
+    assert (tmp_path / "evinet-plan.html").read_text() == last_report
     if number != signal.SIGKILL:
         assert sorted(path.name for path in tmp_path.rglob("*")) == ["evinet-plan.html", "tmp"]

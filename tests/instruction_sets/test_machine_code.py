@@ -1,6 +1,7 @@
 """The files that a board gets, run on its instruction set, against the same source under CPython."""
 
 import random
+import re
 import runpy
 
 import pytest
@@ -76,7 +77,9 @@ def test_the_self_test_passes(cores, arch):
 def test_the_spool_and_the_wire_give_the_hosts_bytes(cores, arch, capsys):
     script = SCRIPTS / "spool_and_wire.py"
     runpy.run_path(str(script))
-    printed = cores[arch].run(script.read_text())
+    # Compiling for a board folds the constants away, so their values are written into the script.
+    source = re.sub(r"\bwire\.([A-Z_]+)\b", lambda name: repr(getattr(wire, name[1])), script.read_text())
+    printed = cores[arch].run(source)
     assert printed == capsys.readouterr().out.splitlines()
 
     payloads = [bytes.fromhex(line.split()[1]) for line in printed if line.startswith("report")]

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from evinet.cli.ending import outlive_standard_output
 from evinet.cli.output import Format, FormatOption, print_json_lines, remark
 from evinet.errors import EvinetError
 from evisim.commands.running import Progress, SeedOption
@@ -31,6 +32,8 @@ def demo(
     """Run a broker, the aggregator, the dashboard and a simulated substation."""
     from evisim.demo import LIVE_INTERVAL_S, open_demo
 
+    if not once:
+        outlive_standard_output()
     with ExitStack() as stack:
         running = stack.enter_context(open_demo(seed, Progress("Simulating the substation's past")))
         url = None if once else _start_dashboard(running, port, stack)

@@ -1,6 +1,5 @@
 """`evinet plan`: compare designs of a network over many simulated runs."""
 
-import os
 from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, TypeVar
@@ -9,6 +8,7 @@ import typer
 
 from evinet.cli.output import Format, FormatOption, print_json_lines, print_table, remark
 from evinet.cli.reading import ModelOption
+from evinet.cli.targets import PAGE, check_targets
 from evinet.errors import EvinetError
 from evisim.commands.running import Progress, SeedOption
 
@@ -47,8 +47,7 @@ def plan(
 
     if report.suffix.lower() not in (".html", ".htm"):
         raise EvinetError(f"--report {report}: the report is a web page, so its name should end in .html")
-    if report.is_dir() or not os.access(report.parent, os.W_OK):
-        raise EvinetError(f"--report {report}: cannot write a file there")
+    check_targets((report, PAGE), inputs=[scenario, model])
     played, chosen = load_scenario(scenario), load_model(model)
     features = chosen.features
     designs = choose_designs(

@@ -4,7 +4,7 @@ from array import array
 
 from evinode import wire
 from evinode.clock import Clock
-from evinode.spool import SEGMENT_BYTES, Spool
+from evinode.spool import Spool
 
 CHANNELS = tuple("channel%d" % number for number in range(wire.MAX_VALUES))
 SERIES = wire.Series(b"\xff" * 8, 86_400_000, len(CHANNELS), wire.MAX_MASSES, "T1", CHANNELS, False)
@@ -40,7 +40,7 @@ class Memory:
 
 
 def open_spool(storage):
-    return Spool(storage, 3 * SEGMENT_BYTES, lambda size: b"\xf1" * size)  # a negative epoch
+    return Spool(storage, 12_288, lambda size: b"\xf1" * size)  # a negative epoch
 
 
 def fill(spool, edge):
