@@ -224,6 +224,7 @@ def _records(identities: list[Identity]) -> list[Asset]:
         if _TAP_CHANGER in each.part:
             parts[name, substation, number].add(part)
     with_substation = any(len(places) > 1 for places in substations.values())
+    with_substation |= all(len(name) < 3 and name.isdecimal() for name in substations)  # "1" is no name
     records: list[Asset] = []
     ids: Counter[str] = Counter()
     for each in identities:

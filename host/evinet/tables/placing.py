@@ -138,6 +138,10 @@ def take_facts(columns: Columns) -> None:
 
     for role in ("substation", *FACT_READERS):
         columns.take(role, lambda place: fit(role, place), serious=role != "rating")  # noqa: B023
+    sites = columns.places.get("substation")
+    if sites is not None and not columns.is_settled("asset") and len(set(columns.first_cells(sites))) > 1:
+        text = f"no column names the asset, though the rows differ under {columns.describe([sites])}"
+        columns.notes.append(Note(text, serious=True, choices=columns.choices("asset", [sites])))
     columns.take("age", lambda place: role_fit("age", columns.header[place]))
 
 

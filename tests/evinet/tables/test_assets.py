@@ -76,6 +76,16 @@ def test_a_substation_left_out_once_does_not_split_a_history():
     assert read("Substation,Unit,H2\nMill,T1,1\nMill,T2,2\n,T1,3\n").asset_index.tolist() == [0, 1, 0]
 
 
+def test_units_that_are_only_numbered_are_named_with_their_substation():
+    assert read("Station,Unit No,H2\nMill,1,5\nMill,2,5\n").assets == ["Mill 1", "Mill 2"]
+
+
+def test_substations_without_an_asset_column_are_offered_as_the_assets():
+    text = "Substation,H2\nHarbour,1\nMill,2\n"
+    assert read(text).assets is None
+    assert read(text, **read(text).notes[0].choices[0].applied_to({})).assets == ["Harbour", "Mill"]
+
+
 def test_a_number_and_a_name_are_one_asset():
     table = read_table(INPUTS / "number-and-name.xlsx")
     assert (table.assets, table.values[0].tolist()) == (["GT1", "GT2"], ARC)
