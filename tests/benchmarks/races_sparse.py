@@ -46,7 +46,7 @@ def races_at(n_classes, n_sets, kind):
     yield against_the_faster(
         f"`combine`, {size}", *map(partial, rules, first, second), 2, compare=same_masses
     )
-    hypothesis = frozenset([0, 1])
+    hypothesis = frozenset([n_classes // 3, 2 * n_classes // 3])
     for name, in_pyds in (("belief", "bel"), ("plausibility", "pl")):
         methods = map(getattr, first, (name, name, in_pyds))
         yield against_the_faster(f"`{name}`, {size}", *(partial(each, hypothesis) for each in methods), 1)

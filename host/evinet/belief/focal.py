@@ -29,7 +29,10 @@ def numbers_by_set(
     n_classes, numbers = len(frame.classes), as_numbers(values, "masses")
     check_classes(n_classes)
     if numbers.shape != (1 << n_classes,):
-        raise EvinetError(f"{n_classes} classes need {1 << n_classes} masses; got shape {numbers.shape}")
+        raise EvinetError(
+            f"{n_classes} classes need {1 << n_classes} masses; got shape {numbers.shape}. "
+            "For one number for each class, give a dict by class"
+        )
     return list(range(len(numbers))), numbers
 
 
@@ -92,6 +95,10 @@ class FocalSets(Named):
         return self._focal.get(self._frame.bitmask(classes), 0.0)
 
     __iter__ = None  # Or Python would iterate by asking for the classes 0, 1, 2...
+
+    def __len__(self) -> int:
+        """The number of focal sets."""
+        return len(self._focal)
 
     def focal_sets(self) -> dict[tuple[Hashable, ...], float]:
         """Each set that has mass, as a tuple in the frame's order, with its mass."""

@@ -115,10 +115,16 @@ class MassFunction(FocalSets):
 
     def belief(self, classes: Classes) -> float:
         """The mass of the non-empty subsets of this set."""
-        within, total = self._frame.bitmask(classes), 0.0
-        for bitmask, mass in self._focal.items():
-            if bitmask & within == bitmask and bitmask:
-                total += mass
+        within, focal, total = self._frame.bitmask(classes), self._focal, 0.0
+        if 2 << within.bit_count() < len(focal):  # It has far fewer subsets than there are focal sets.
+            subset = within
+            while subset:
+                total += focal.get(subset, 0.0)
+                subset = (subset - 1) & within
+        else:
+            for bitmask, mass in focal.items():
+                if bitmask & within == bitmask and bitmask:
+                    total += mass
         return total if total < 1 else 1.0
 
     def plausibility(self, classes: Classes) -> float:

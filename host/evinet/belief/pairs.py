@@ -70,6 +70,9 @@ def _meet_with_numpy(first: Focal, second: Focal, n_classes: int) -> Focal:
         if kind is not object:
             common, places = np.unique(common, return_inverse=True)
             products = np.bincount(places, products)
+            if not start:  # These are all distinct, and none is there yet.
+                joint.update(zip(common.tolist(), products.tolist(), strict=True))
+                continue
         for bitmask, mass in zip(common.tolist(), products.tolist(), strict=True):
             # A long bitmask is slow to hash, and this way a new one is hashed only once.
             if (before := joint.setdefault(bitmask, mass)) is not mass:

@@ -21,8 +21,6 @@ from evinet.errors import EvinetError
 MAX_COMPARED_SETS = 20_000
 
 _PAIRS_AT_ONCE = 1 << 21
-_ENTROPY_TOLERANCE = 1e-11
-_MAX_SWEEPS = 10_000
 
 
 @cache
@@ -185,23 +183,39 @@ class ListedSets:
         return (points[..., 0, :] * points[..., 1, :]).sum(axis=-1)
 
     def flattest(self, masses: Floats) -> Floats:
-        # Each set in turn takes its mass back and pours it, like water, on its least probable classes.
-        # The best probability is the one that no set can improve in this way.
-        order = [place for place in np.argsort(self.sizes) if masses[place] > 0]
-        classes = [np.flatnonzero(self._members[place]) for place in order]
-        poured = [np.zeros(len(held)) for held in classes]
-        probability = np.zeros(self.n_classes)
-        for _ in range(_MAX_SWEEPS):
-            moved = 0.0
-            for mass, held, before in zip(masses[order], classes, poured, strict=True):
-                ground = probability[held] - before
-                level = ((np.sort(ground).cumsum() + mass) / np.arange(1, len(held) + 1)).min()
-                after = np.maximum(level - ground, 0)
-                moved += abs(after - before).sum()
-                probability[held], before[:] = ground + after, after
-            if moved < _ENTROPY_TOLERANCE:
-                return probability
-        raise EvinetError(f"the aggregate uncertainty did not settle in {_MAX_SWEEPS:,} passes over the sets")
+        # Fujishige's decomposition. Share the mass evenly, unless some classes hold more belief than their
+        # share. Then those keep exactly their belief, and they and the others are two smaller problems.
+        probability, focal = np.zeros(self.n_classes), masses > 0
+        problems = [(np.arange(self.n_classes), self._members[focal], masses[focal])]
+        while problems:
+            classes, members, own = problems.pop()
+            if (members.sum(axis=1) == 1).all():
+                probability[classes] = own @ members
+                continue
+            share = own.sum() / len(classes)
+            crowded = _most_crowded(members, own / share)
+            if crowded.all() or not crowded.any():
+                probability[classes] = share
+                continue
+            within = ~members[:, ~crowded].any(axis=1)
+            for sets, kept in ((within, crowded), (~within, ~crowded)):
+                problems.append((classes[kept], members[sets][:, kept], own[sets]))
+        return probability
+
+
+def _most_crowded(members: NDArray[np.bool_], masses: Floats) -> NDArray[np.bool_]:
+    """The classes A that maximise Bel(A) - |A|, as a mask."""
+    from scipy.optimize import linprog
+    from scipy.sparse import eye_array
+
+    # One variable for each set and each class. A set may be taken only as far as each of its classes is,
+    # and such a linear programme has its optimum at zeros and ones.
+    n_sets, n_classes = members.shape
+    sets, classes = members.nonzero()
+    unit = eye_array(n_sets + n_classes, format="csr")
+    limits = unit[sets] - unit[n_sets + classes]
+    costs = np.concatenate([-masses, np.ones(n_classes)])
+    return linprog(costs, limits, np.zeros(len(sets)), bounds=(0, 1)).x[n_sets:] > 0.5
 
 
 Sets = AllSets | ListedSets

@@ -10,7 +10,7 @@ from numpy.testing import assert_allclose
 import evinet
 from evinet import RULES, EvinetError, MassFunction, belief, combine
 from tests.support import definitions
-from tests.support.masses import dense_masses, focal_masses, named, sources_for_rule
+from tests.support.masses import classes_of, dense_masses, focal_masses, named, sources_for_rule
 from tests.support.strategies import sources
 
 #: Each of four classes is split into 300, so that a set stands for the same thing on either frame.
@@ -72,6 +72,13 @@ def test_entropy_of_a_few_focal_sets_equals_that_of_the_array(kind, seed):
     assert evinet.entropy(masses, kind) == pytest.approx(evinet.entropy(masses.array, kind), abs=1e-9)
 
 
+def test_aggregate_uncertainty_of_a_long_chain_of_pairs():
+    # Each pair can pass mass along the chain, until every class has the same.
+    chain = MassFunction({(t, t + 1): 1 for t in range(299)}, rescale=True)
+    assert len(chain) == 299
+    assert chain.entropy("aggregate") == pytest.approx(np.log2(300))
+
+
 def test_measures_on_a_wide_frame_follow_their_definitions():
     first, second = focal_masses(1500, 8, 0), focal_masses(1500, 8, 1, most=3)
     one, other = named(first, 1500), named(second, 1500)
@@ -89,6 +96,14 @@ def test_belief_plausibility_and_commonality_equal_those_of_the_array(arrays):
     sets = [tuple(t for t in range(n_classes) if a >> t & 1) for a in range(2**n_classes)]
     for function in (belief.belief, belief.plausibility, belief.commonality):
         assert_allclose([function(masses, classes) for classes in sets], function(arrays[0]), rtol=1e-13)
+
+
+def test_belief_of_small_and_large_sets_among_many_focal_sets():
+    masses = focal_masses(12, 100, 0, most=3)
+    for bitmask in (0, 0b100, 0b10110, 0b111101110111):
+        assert named(masses, 12).belief(classes_of(bitmask)) == pytest.approx(
+            definitions.belief(masses, bitmask)
+        )
 
 
 def test_work_past_a_limit_is_refused():
