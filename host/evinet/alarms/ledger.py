@@ -161,14 +161,13 @@ class Ledger:
             home.describe_present(news, update)
         home.alarm = replace(home.alarm, action=next_step(home.alarm, update.asset))
         turned_critical = (alarm.severity, severity) == ("warning", "critical")
-        worse = (
-            bool(doubled) or self._is_worse(news, turned_critical, update)
-            if of_asset
-            else alarm.kind == "blind"
-        )
+        worse = alarm.kind == "blind"  # on one more channel
+        if of_asset:
+            worse = bool(doubled) or self._is_worse(news, turned_critical, update)
         if home.events and not worse:
-            eased = {"worsened": None, "worsening": ""} if severity != alarm.severity else {}
-            return [home.event("amended", time, reason, **eased)]
+            if (alarm.severity, severity) == ("critical", "warning"):
+                home.alarm = replace(home.alarm, worsened=None, worsening="")
+            return [home.event("amended", time, reason)]
 
         if of_asset:
             self.called_values, self.called_time = _highest(update.live), update.time

@@ -118,6 +118,7 @@ def replay_table(model: Model, table: Table) -> list[Replay]:
     for rows in np.split(by_asset, np.flatnonzero(np.diff(places[by_asset])) + 1) if len(table) else ():
         values = np.column_stack([table.values[rows], *(column[rows] for column in table.others.values())])
         logs.append(_in_order(assets[places[rows[0]]], channels, seconds[rows], values))
+        del values  # as large as the table
         zones = logs[-1].replay.zones
         for row in rows[np.argsort(seconds[rows])]:
             if (moment := moments[row]) and (not zones or moment.tzinfo != zones[-1][1]):

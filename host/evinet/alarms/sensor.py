@@ -85,6 +85,10 @@ class Sensor:
         grown = sigma * level / self.noise_level if self.noise_level else inf
         return max(sigma, min(grown, self.noise_share * level))
 
+    def is_at_rest(self) -> bool:
+        """Whether noise alone may explain its last three readings."""
+        return min(self.recent[-_LAG:]) < self.level + _SECOND_Z * self.noise(self.level)
+
     def examine(self, value: float, time: float, confirmations: int, burst_interval: float) -> float | None:
         """Take a reading from outside the quiet band. If it confirms a step up, return the new level.
 

@@ -6,7 +6,7 @@ from math import inf
 
 from evinet.alarms.blindness import CAUSES, Blindness, measurements
 from evinet.alarms.burst import burst_is_over, describe_burst, follow_degassing, is_recovery, open_bursts
-from evinet.alarms.confirmation import Confirmation
+from evinet.alarms.confirmation import PLAIN, Confirmation
 from evinet.alarms.cycle import Cycle
 from evinet.alarms.observation import Observation, Verdict
 from evinet.alarms.rise import judge_rise
@@ -234,6 +234,15 @@ class SourceWatch:
         gassing = any(symptom.is_gassing for symptom in self.symptoms.values())
         readings = 1 if at_once else 2 if stepped else confirmation.readings_needed(gassing)
         symptom = confirmation.judge(rules, observation, self.values, known, readings, clock)
+        if symptom and not known and readings == PLAIN and not gassing:
+            # The limits of acetylene lie so close that a monitor's noise alone can cross two of them.
+            sensor = self.sensors.get(symptom.channels[0])
+            if (
+                sensor
+                and sensor.is_at_rest()
+                and confirmation.confirmed(len(confirmation.recent)) < INVESTIGATE
+            ):
+                return False
         return self._update("condition", symptom)
 
     def _judge_agreement(self, disagrees: bool, time: float, stands_alone: bool) -> bool:

@@ -86,7 +86,8 @@ def test_a_steady_arc_seen_by_three_nodes_is_one_alarm(watch, per_day, interval)
 def test_investigate_is_a_warning_and_act_is_critical_once_confirmed(
     watch, before, after, readings, severity
 ):
-    times, values = quiet_log(80, levels=RAISED_LEVELS)
+    times, values = quiet_log(80, levels=RAISED_LEVELS, noise=0.01)
+    values[50:, 0] += 18  # clear of the noise, and too little for a burst
     assert feed(watch, times[:50], values[:50], before) == []
     (alarm,) = raised(feed(watch, times[50:], values[50:], Verdict(after, "T2", 0.6)))
     assert (alarm.raised, alarm.severity, alarm.diagnosis) == (times[49 + readings], severity, "T2")
@@ -96,6 +97,12 @@ def test_a_flickering_condition_is_one_alarm(watch, fuse):
     times, values = quiet_log(1500, levels=(135, 12, 8, 10, 0.2), noise=0.08)
     values[:, 0] *= 1 + 0.05 * np.sin(np.arange(1500) / 20)
     assert calls(fuse(watch, times, values)) == [("diagnosis", "raised")]
+
+
+def test_noise_on_a_trace_of_acetylene_raises_nothing(watch, fuse):
+    times, values = quiet_log(120, floor=0.5)
+    values[97:105, 4] = 0.1, 0, 0.2, 1.2, 1.3, 1.2, 0.3, 0
+    assert fuse(watch, times[:110], values[:110]) == []
 
 
 def test_one_wild_reading_changes_nothing(new_watch, fuse):

@@ -56,9 +56,10 @@ def replay(
         kind=kind,
         unit=unit,
     )
-    replays = replay_table(chosen, table)
+    name, replays = table.name, replay_table(chosen, table)
+    del table  # a long log's cells would take more memory than the page
     if plot:
-        write_plot(plot, table.name, chosen, replays)
+        write_plot(plot, name, chosen, replays)
     if output_format is Format.json:
         print_json_lines(record for one in replays for record in one.records())
     elif rows := [row for one in replays for row in alarm_rows(one)]:
