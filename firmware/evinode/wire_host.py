@@ -59,7 +59,6 @@ Report = namedtuple("Report", ("envelope", "health", "series", "records"))
 Record = namedtuple(
     "Record", ("number", "boot", "uptime_ms", "time_ms", "novelty", "saturated", "values", "masses")
 )
-RECORD_FIELDS = tuple(zip(Record._fields, wire.RECORD_V1[1:])) if hasattr(Record, "_fields") else ()
 
 # `number` is the highest contiguous number stored (0: none). boot and uptime_ms repeat the envelope of the
 # latest report answered, so that an old acknowledgement cannot set the clock.

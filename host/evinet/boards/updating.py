@@ -22,7 +22,8 @@ from evinode import wire, wire_host, wire_update
 _REPEAT_S = 2.0
 _FAILURES = {
     wire.ROLLED_BACK: "rolled the update back and runs as before: it did not start, did not reach an "
-    "aggregator in time, or lost a sensor that worked",
+    "aggregator in time, or lost a sensor that worked (new firmware drops a driver of your own, "
+    "unless --settings names it)",
     wire.DAMAGED: "received the update damaged and runs as before; send it again",
     wire.NO_SPACE: "has no room for the update and runs as before",
 }
@@ -34,7 +35,7 @@ class UnansweredError(EvinetError):
 
 @dataclass(frozen=True)
 class Change:
-    """What to replace. The node keeps the rest."""
+    """What to replace. Without a `model`, the node is brought to its asset's. It keeps the rest."""
 
     model: Model | None = None
     settings: Settings | None = None
@@ -88,6 +89,7 @@ class Updater:
         try:
             report = self._greet(talk, node)
             if change.model and change == Change(change.model) and report.series.model_id == change.model.id:
+                self.site.describe_asset(node.asset, change.model)
                 return False
             bundle = self._bundle(node, change, report)
             counter = max(self.site.next_update_counter(), report.health.update_counter + 1)
@@ -124,23 +126,23 @@ class Updater:
             return self._greet(talk, node)
         return report
 
+    def _choose_model(self, node: ProvisionedNode, change: Change, present: bytes) -> Model | None:
+        """The model that the node is to run, or None if it is to keep the one with the id `present`."""
+        model = change.model or self.site.asset_model(node.asset)
+        # The first half of an id stands for the features. In safe mode a node names no model.
+        if change.settings or not any(present) or model.id[:4] == present[:4]:
+            return model
+        if change.model:
+            raise EvinetError(f"this model has other features than {node.name}'s; send --settings with it")
+        return None
+
     def _bundle(self, node: ProvisionedNode, change: Change, report: wire_host.Report) -> bytes:
         files = {}
-        present: bytes = report.series.model_id
         arch = firmware.native_arch(report.health.mpy)
-        if model := change.model:
-            # The first half of an id stands for the features. In safe mode a node names no model.
-            if any(present) and model.id[:4] != present[:4] and not change.settings:
-                raise EvinetError(
-                    f"this model has other features than {node.name}'s; send --settings with it"
-                )
-            files["model.bin"] = model.node_tables()
+        model = self._choose_model(node, change, report.series.model_id)
         drivers = change.settings.drivers if change.settings else {}
         if settings := change.settings:
-            if not (model := model or self.site.model(present)):
-                raise EvinetError(
-                    f"{node.name} is in safe mode or runs an unknown model; send --model as well"
-                )
+            assert model
             _check_chip(settings, node, arch)
             settings.check(model.features)
             identity = {
@@ -150,13 +152,20 @@ class Updater:
                 "written": int(time.time()),
             }
             files |= settings.node_files(identity, self.site.credentials(node), model.features)
-        if change.firmware or drivers:
+        # The firmware of release 0.1.0 can run this release's models, but not its settings.
+        outdated = change.settings and report.envelope.version < wire.VERSION
+        if change.firmware or drivers or outdated:
             if not arch:
                 raise EvinetError(f"{node.name}'s MicroPython cannot run this firmware; flash it by cable")
+            if outdated and not change.firmware:
+                self.tell(f"{node.name}: runs an earlier release, so it gets this release's firmware too")
             files |= firmware.compile_firmware(arch, drivers)
-        if change.model:
+        if model and (change.model or model.id != report.series.model_id):
+            if not change.model:
+                self.tell(f"{node.name}: does not run its asset's model, so it gets that too")
+            files["model.bin"] = model.node_tables()
             # The aggregator must know it before its first reading, but not yet take it for the asset's own.
-            self.site.add_model(change.model)
+            self.site.add_model(model)
         try:
             return wire_host.encode_bundle(files)
         except wire.WireError as error:
@@ -218,7 +227,7 @@ class Updater:
 def _check_chip(settings: Settings, node: ProvisionedNode, arch: str | None) -> None:
     """Pins can only be checked for a chip, and a node reports no more than its instruction set."""
     if not settings.chip:
-        if any(sensor.pins() for sensor in settings.sensors):
+        if settings.ethernet or any(sensor.pins() for sensor in settings.sensors):
             raise EvinetError(
                 'add the chip to the settings, as in chip = "esp32", so that their pins can be checked'
             )

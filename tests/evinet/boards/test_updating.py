@@ -90,7 +90,7 @@ def test_settings_and_then_a_model_are_kept(node, update, settings, served, othe
     assert "error: not updated, for want of an answer: asleep" in done.err
     assert update("--node", "n1", "--model", "model.json").out == "n1 has that model already\n"
     assert (node.folder / "b" / "model.bin").read_bytes() == other_model.node_tables()
-    assert served.site.model_ids()[-1] == other_model.id
+    assert served.site.asset_model("t1").id == other_model.id
     assert wait_until(lambda: served.records[2:])[0]["diagnosis"] in ("D1", "D2")
 
 
@@ -138,24 +138,33 @@ def test_settings_that_lose_a_sensor_or_the_broker_are_rolled_back(
     node, update, settings, served, other_model, mistake
 ):
     done = update("--node", "n1", "--settings", settings(**mistake), "--model", "model.json", "--trial", 2)
-    assert served.site.model_ids() == [other_model.id, load_model().id]
+    assert served.site.model(other_model.id)
+    assert served.site.asset_model("t1").id == load_model().id
     assert done.code == 1
     assert "n1 rolled the update back" in done.err
+
+
+def test_an_update_brings_a_node_to_its_own_assets_model(node, update, settings, served, other_model, wheel):
+    served.site.describe_asset("t1", other_model)
+    served.site.provision("p1", "pump", load_model(wheel))
+    done = update("--node", "n1", "--settings", settings())
+    assert done.code == 0, done.err
+    assert "does not run its asset's model" in done.err
+    assert (node.folder / "a" / "model.bin").read_bytes() == other_model.node_tables()
 
 
 def test_a_node_in_safe_mode_is_mended(node, update, settings, served):
     (node.folder / "model.bin").write_bytes(b"damaged")
     node.power_cycle()
     wait_until(lambda: b"safe mode" in node.log)
-    assert "send --model as well" in update("--all", "--settings", settings()).err
-    done = update("--all", "--model", "built-in")
+    done = update("--all", "--settings", settings())
     assert done.code == 0, done.err
     wait_until(lambda: len(served.records) == 2)
 
 
 def test_what_could_not_work_on_this_node_is_not_sent(node, update, settings, wheel, tmp_path):
     assert "other features than n1's; send --settings" in update("--all", "--model", wheel).err
-    assert 'does not know "co2"' in update("--all", "--settings", settings("{co2 = 1}")).err
+    assert "cannot name a channel" in update("--all", "--settings", settings('{"c/o" = 1}')).err
     wired = re.sub(r'(?s)type = "demo".*', 'type = "opt100"\ntx = 34\nrx = 26', settings().read_text())
     (tmp_path / "wired.toml").write_text(wired)
     assert "add the chip to the settings" in update("--all", "--settings", "wired.toml").err
@@ -173,7 +182,10 @@ def test_refusals_that_need_no_node(update, served, settings, tmp_path):
         (("--firmware",), "name the nodes with --node"),
         (("--all",), "say what to send"),
         (("--node", "stolen", "--firmware"), "has no node 'stolen', or revoked it"),
-        (("--all", "--settings", "part.toml"), "would replace all of a node's settings, and lacks the Wi-Fi"),
+        (
+            ("--all", "--settings", "part.toml"),
+            "would replace all of a node's settings, and lacks the network",
+        ),
         (("--all", "--settings", settings(host="localhost")), "a board cannot reach the broker"),
         (("--all", "--firmware", "--broker", f"127.0.0.1:{free_port()}"), "cannot reach the broker"),
         (("--all", "--firmware", "--site", "elsewhere"), "is not a site"),

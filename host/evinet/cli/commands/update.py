@@ -20,7 +20,10 @@ def update(
     everyone: Annotated[
         bool, typer.Option("--all", help="Every node of the site, one after another.")
     ] = False,
-    model: Annotated[str | None, typer.Option(help="A model file, or `built-in` for this release's.")] = None,
+    model: Annotated[
+        str | None,
+        typer.Option(help="A model file, or `built-in` for this release's. By default the asset's."),
+    ] = None,
     settings: Annotated[Path | None, typer.Option(help="A TOML file that replaces all the settings.")] = None,
     firmware: Annotated[bool, typer.Option("--firmware", help="Send this release's firmware.")] = False,
     wifi_password: Annotated[
