@@ -35,11 +35,15 @@ def grow() -> "bytearray | None":
     growth = min(_WANTED_BYTES - size, largest - size - 2 * _PIECE_BYTES)
     if growth < _LEAST_GROWTH_BYTES or largest > _PSRAM_BYTES:  # in PSRAM, growing costs TLS nothing
         return None
-    # The collector's tables take about a fortieth of an area.
-    ballast: "list[bytearray | None]" = [bytearray((largest - growth) * 39 // 40 - 256)]
-    while system_free()[1] > growth * 3 // 4:  # the port takes the largest block first, so ours comes last
-        ballast.append(bytearray(_PIECE_BYTES))
-    anchor = bytearray(_PIECE_BYTES)  # only the last area has room for it
+    ballast: "list[bytearray | None]" = []
+    try:
+        # The collector's tables take about a fortieth of an area.
+        ballast.append(bytearray((largest - growth) * 39 // 40 - 256))
+        while system_free()[1] > growth * 3 // 4:  # the port takes the largest block first, so ours is last
+            ballast.append(bytearray(_PIECE_BYTES))
+        anchor = bytearray(_PIECE_BYTES)  # only the last area has room for it
+    except MemoryError:  # a port that grows its heap in another way must still start
+        anchor = None
     for i in range(len(ballast)):
         ballast[i] = None  # a stale pointer to the list must not hold the areas
     gc.collect()
