@@ -10,6 +10,7 @@ from evinet.fleet.alarms import list_alarms
 from evinet.fleet.nodes import list_notices
 from evinet.fleet.queries import Queries
 from evinet.fleet.stored import stored_readings
+from evinet.site.register import editing
 from tests.support.fleet import noisy
 from tests.support.reports import HEALTHY, HOUR, Reporter, gas_model
 from tests.support.servers import Server
@@ -49,6 +50,16 @@ class Rig:
             answers = self.aggregator.handle([node.report() for node in states])
             assert all(node.hear(answers) for node in states)
             self.aggregator.tick()
+
+    def diagnosed(self):
+        """The batches that hold diagnoses."""
+        return [batch for batch in self.batches if batch.rounds]
+
+    def events(self):
+        return [event for batch in self.batches for event in batch.events]
+
+    def editing(self, author="kim"):
+        return editing(self.store, self.site.name, author, lambda: self.now)
 
     def readings(self):
         return list(stored_readings(self.queries))

@@ -15,6 +15,7 @@ from evinet.store.readings import ReadingKey
 from evinode import wire, wire_host
 
 _DAY_MS = 86_400_000
+_LATE_MS = 60_000
 
 # Given a stream's id and a first and last number, the digests of its stored readings, by number.
 StoredDigests = Callable[[int, int, int], dict[int, bytes]]
@@ -29,6 +30,7 @@ class Sender:
     generation: int | None = None  # of its key
     signer: wire.Signer | None = None  # None once revoked
     streams: dict[int, Stream] = field(default_factory=dict)  # by epoch
+    was_reconfigured: bool = False  # flashed or updated since its latest reading
 
 
 class Arrival(NamedTuple):
@@ -39,7 +41,7 @@ class Arrival(NamedTuple):
     number: int
     digest: bytes
     impossible: Mapping[str, float]  # values that were taken as not measured
-    in_order: bool  # false if it fills a gap that had been given up
+    in_order: bool  # false if it fills a gap, or its node has been revoked since: it raises no alarm
 
     @property
     def key(self) -> ReadingKey:
@@ -157,13 +159,20 @@ class Intake:
         booted_ms = self.now_ms - min(max(envelope.uptime_ms, 0), self.now_ms)
         same_boot = envelope.boot == stream.progress.boot
         stream.booted_ms = min(booted_ms, stream.booted_ms) if same_boot else booted_ms
-        # A board that was replaced falls silent. One that speaks again after the other has, runs beside it.
-        sent_ms = stream.booted_ms + envelope.uptime_ms
+        # A board that was replaced falls silent, though its last message may come late. One that goes on
+        # speaking after the other has, runs beside it.
+        ran_ms = envelope.uptime_ms - stream.progress.uptime_ms
+        stream.was_late = same_boot and self.now_ms - stream.heard_ms > 1.01 * ran_ms + _LATE_MS
         for other in sender.streams.values():
-            if other is not stream and 0 < stream.heard_ms <= other.heard_ms <= sent_ms:
+            if (
+                other is not stream
+                and 0 < stream.heard_ms <= other.heard_ms
+                and not (stream.was_late or other.was_late)
+            ):
                 stream.twin_ms = self.now_ms
         stream.progress, stream.heard_ms = progress, self.now_ms
         if report:
+            sender.was_reconfigured |= report.health.update_counter != stream.health.get("update_counter")
             stream.health = report.health._asdict()
         return stream
 
@@ -205,7 +214,7 @@ class Intake:
     def take_raw(self, notice: Notice, stored: StoredDigests) -> bool:
         """Take in a message that was kept raw, and return whether it can now be interpreted."""
         sender = self._senders.get(notice.node)
-        if not (sender and sender.signer and notice.raw):
+        if not (sender and notice.raw):
             return False
         try:
             report = wire_host.decode_report(notice.raw)
@@ -220,7 +229,8 @@ class Intake:
         known |= {new.number for new in self.arrivals[asset][stream.node] if new.stream is stream}
         for record in records:
             if record.number not in known:
-                self._arrive(stream, asset, record, in_order=record.number > (stream.latest_number or 0))
+                has_say = sender.signer is not None and record.number > (stream.latest_number or 0)
+                self._arrive(stream, asset, record, in_order=has_say)
         return True
 
     def check_repeats(self, stored: StoredDigests) -> None:

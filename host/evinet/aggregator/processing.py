@@ -19,7 +19,7 @@ from evinet.fleet.judging import judge, twin_label, voting
 from evinet.fleet.latest import latest_streams
 from evinet.fleet.trends import alike_but_for_rates
 from evinet.model import Model, load_model
-from evinet.readings import stale_after
+from evinet.readings import Reading, stale_after
 from evinet.store import readings
 from evinet.store.models import FIRST_BUILT_IN_ID
 from evinet.store.nodes import add_notices, write_streams
@@ -92,9 +92,20 @@ def _with_a_say(
     after = voting(asset.latest | newest, asset.has_imports)
     for node, held in before.items():
         # What a demo sensor made up must not become the level that a real one is held against.
-        if node not in after or after[node].made_up != held.made_up:
+        was_demo = node not in after or after[node].made_up != held.made_up
+        if was_demo or (
+            node in arrivals and _has_fewer_sensors(state.senders[node], held, arrivals[node][-1])
+        ):
             state.recorder.changed(asset, asset.watch.forget(node, now_ms / 1000))
+    for node in arrivals:
+        state.senders[node].was_reconfigured = False
     return {node: own for node, own in arrivals.items() if node in after}
+
+
+def _has_fewer_sensors(sender: Sender, before: Reading, new: Arrival) -> bool:
+    """Whether channels are missing since the node was set up anew, with no sensor failing: none is blind."""
+    is_sound = sender.was_reconfigured and not new.stream.health.get("failing_sensors")
+    return is_sound and not before.values.keys() <= new.reading.values.keys()
 
 
 def _rounds(

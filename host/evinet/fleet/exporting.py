@@ -3,12 +3,13 @@
 import csv
 import json
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import fields
 from typing import Any, TextIO
 
 from evinet.alarms import Alarm
 from evinet.spreadsheets import defuse_formula
 
-ALARM_COLUMNS = ("site", "subject", *Alarm._fields, "asset_name", "notes")
+ALARM_COLUMNS = ("site", "subject", *(field.name for field in fields(Alarm)), "asset_name", "notes")
 NOTICE_COLUMNS = ("site", "node", "time", "kind", "text", "raw")
 _KEY_COLUMNS = ("site", "asset", "node", "epoch", "number", "time", "dated")
 _JUDGED_COLUMNS = ("reliability", "diagnosis", "answer")

@@ -14,14 +14,15 @@ from contextlib import closing
 from pathlib import Path
 
 from evinet.errors import EvinetError
-from evinet.files import replacing
+from evinet.files import blaming, replacing
 from evinet.site.folder import LOGINS_FOLDER, READINGS_FILE, REGISTRY_FILE, SECRET_FILE, Site
 from evinet.store.database import Store
 from evinet.store.sites import copy_site, update_site
 
 FORMAT = 1
 _MANIFEST = "evinet-backup.json"
-_LOGIN = re.compile(rf"{LOGINS_FOLDER}/\w[\w.-]*\.json")
+# The folders that go into a backup, and their files. The keys for TLS derive from the secret, and stay out.
+_FOLDERS = {LOGINS_FOLDER: re.compile(r"\w[\w.-]*\.json"), "tls": re.compile(r"(authority|broker)\.pem")}
 
 
 def back_up(site: Site, path: Path) -> None:
@@ -40,12 +41,13 @@ def back_up(site: Site, path: Path) -> None:
             for file in (site.path / SECRET_FILE, folder / REGISTRY_FILE, folder / READINGS_FILE):
                 if file.exists():
                     archive.write(file, file.name)
-            # Even an empty folder counts: without it, the dashboard is open on loopback.
-            if (logins := site.path / LOGINS_FOLDER).exists():
-                archive.mkdir(LOGINS_FOLDER, 0o700)
-                for file in logins.iterdir():
-                    if _LOGIN.fullmatch(name := f"{LOGINS_FOLDER}/{file.name}"):
-                        archive.write(file, name)
+            for name, wanted in _FOLDERS.items():
+                # Even an empty folder of logins counts: without it, the dashboard is open on loopback.
+                if (site.path / name).exists():
+                    archive.mkdir(name, 0o700)
+                    for file in (site.path / name).iterdir():
+                        if wanted.fullmatch(file.name):
+                            archive.write(file, f"{name}/{file.name}")
 
 
 def _snapshot(name: str, store: Store, file: Path) -> None:
@@ -62,7 +64,7 @@ def restore(path: Path, folder: Path, database: str | None = None) -> str:
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise EvinetError(f"{folder} is not empty; move it aside, or restore into another folder")
     folder.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=folder.parent, prefix=".restoring-") as work:
+    with blaming(folder), tempfile.TemporaryDirectory(dir=folder.parent, prefix=".restoring-") as work:
         new = Path(work) / "site"
         new.mkdir(0o700)
         _unpack(path, new)
@@ -95,9 +97,13 @@ def _unpack(path: Path, folder: Path) -> None:
             if version != FORMAT:
                 raise EvinetError(f"{path} is a backup of format {version}; this evinet reads {FORMAT}")
             names = [SECRET_FILE, REGISTRY_FILE] + [READINGS_FILE] * (READINGS_FILE in archive.namelist())
-            if f"{LOGINS_FOLDER}/" in archive.namelist():
-                (folder / LOGINS_FOLDER).mkdir(0o700)
-                names += filter(_LOGIN.fullmatch, archive.namelist())
+            for inner, wanted in _FOLDERS.items():
+                if f"{inner}/" in archive.namelist():
+                    (folder / inner).mkdir(0o700)
+                    inside = (name.partition("/") for name in archive.namelist())
+                    names += [
+                        f"{top}/{rest}" for top, _, rest in inside if top == inner and wanted.fullmatch(rest)
+                    ]
             needed = sum(archive.getinfo(name).file_size for name in names)
             if needed > shutil.disk_usage(folder).free:
                 raise EvinetError(f"the site in {path} needs {needed / 1e6:,.0f} MB, more than is free")

@@ -1,6 +1,7 @@
 """The rows of alarms: each asset's alarm state, the alarms, their events, acknowledgements and notes."""
 
 import json
+import time
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
@@ -213,7 +214,8 @@ def remove_acknowledgement(db: Connection, request: Acknowledgement) -> None:
 
 
 def add_note(db: Connection, site_id: int, note: Note) -> None:
-    insert(db, schema.notes, [{"id": schema.random_id(), "site_id": site_id, **note._asdict()}])
+    """The id keeps the notes of one millisecond in order."""
+    insert(db, schema.notes, [{"id": time.time_ns(), "site_id": site_id, **note._asdict()}])
 
 
 def read_notes(db: Connection, chosen: AlarmFilter) -> list[Note]:

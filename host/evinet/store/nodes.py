@@ -55,6 +55,7 @@ class Stream:
     asset: str | None = None  # the id of the asset that `latest` speaks for
     latest: Reading | None = None  # its latest dated reading
     latest_number: int | None = None
+    was_late: bool = False  # whether its latest report was held up on the way; not stored
     id: int = field(init=False)
 
     def __post_init__(self) -> None:

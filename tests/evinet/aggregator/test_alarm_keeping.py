@@ -10,10 +10,6 @@ from tests.support.reports import ARCING, HEALTHY, HOUR, gas_model
 from tests.support.serving import Rig
 
 
-def events(rig):
-    return [event for batch in rig.batches for event in batch.events]
-
-
 def test_restarts_change_no_alarm(tmp_path):
     def story(folder, restart_every):
         rig = Rig(Site.open(tmp_path / folder, name="north"), Store.in_memory())
@@ -24,7 +20,7 @@ def test_restarts_change_no_alarm(tmp_path):
             values = ARCING if 130 <= hour < 150 else HEALTHY
             rig.run(1, {one: values, two: values})
         rig.aggregator.tick()
-        return events(rig), rig.aggregator._held[1].assets["T1"].watch.to_bytes()
+        return rig.events(), rig.readings()
 
     steady = story("a", 1000)
     assert "raised" in {event.change for event in steady[0]}
@@ -50,7 +46,7 @@ def test_a_silent_node_raises_an_alarm_and_its_asset_is_told_as_unknown(any_rig)
     any_rig.now += 4 * HOUR
     any_rig.aggregator.tick()
     assert [(alarm["node"], alarm["kind"]) for alarm in any_rig.alarms(is_open=True)] == [("n1", "silent")]
-    assert any_rig.batches[-1].diagnoses.diagnosis.tolist() == [-1]
+    assert any_rig.diagnosed()[-1].diagnoses.condition.tolist() == [-1]
     any_rig.run(1, {node: None})
     assert (count_alarms(any_rig.queries), count_alarms(any_rig.queries, is_open=True)) == (1, 0)
 

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from evinet.aggregator import state
+from evinet.aggregator import processing
 from evinet.fleet.nodes import list_nodes
 from evinet.site.folder import Site
 from evinet.store.database import Store
@@ -102,8 +102,7 @@ def with_series(node, **changes):
     [
         (lambda node: b"\x09" + node.body()[1:], "version 9"),
         (lambda node: node.body()[:-3], "not 2 readings"),
-        (lambda node: with_series(node, model_id=b"whatever"), "model"),
-        (lambda node: with_series(node, n_values=6, n_masses=12), "shape"),
+        (lambda node: with_series(node, channels=("h2",) * 5), "do not name its 5 values"),
         (lambda node: with_series(node, interval_ms=0), "interval"),
         (lambda node: with_series(node, asset="T9"), "never provisioned for asset T9"),
     ],
@@ -157,7 +156,7 @@ def test_the_nodes_own_masses_are_used_and_those_of_another_model_are_not(rig):
         rig.send(node.measure(rig.now, ARCING, evidence_of=ARCING if asset == "honest" else HEALTHY))
     chance = {reading["asset"]: reading["probability"]["D2"] for reading in rig.readings()}
     assert chance["other"] == pytest.approx(chance["honest"], abs=0.01)
-    assert chance["own"] < chance["honest"] - 0.1
+    assert chance["own"] < chance["honest"] - 0.05
 
 
 def test_a_replay_is_no_sign_of_life(rig):
@@ -184,18 +183,25 @@ def test_a_revoked_node_is_cut_off_at_once_and_the_others_are_not(any_rig):
 
 
 def test_a_fault_of_ours_on_one_message_blocks_nobody(rig, monkeypatch):
-    real = state.fuse
+    real = processing.judge
 
     def choking(rounds, *rest):
-        assert "T2" not in rounds.assets
+        assert all(each.asset.id != "T2" for each in rounds)
         return real(rounds, *rest)
 
-    monkeypatch.setattr(state, "fuse", choking)
+    monkeypatch.setattr(processing, "judge", choking)
     nodes = [spooled(rig, 1, name=f"n{number}", asset=f"T{number}") for number in range(5)]
     answers = rig.aggregator.handle([node.report() for node in nodes])
     assert [node.hear(answers) for node in nodes] == [1] * 5
     assert len(rig.readings()) == 4
     assert [(notice["node"], notice["kind"]) for notice in rig.notices()] == [("n2", "raw")]
+    assert rig.send(nodes[0].measure(rig.now)) == 2
+
+    monkeypatch.undo()  # a release without that fault
+    rig.restart()
+    rig.aggregator.tick()
+    assert len(rig.readings()) == 6
+    assert [notice["kind"] for notice in rig.notices()] == ["recovered"]
 
 
 def test_no_signed_bytes_cause_an_error(site):

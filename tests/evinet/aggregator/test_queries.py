@@ -30,7 +30,9 @@ def test_an_asset_shows_each_nodes_evidence_and_who_is_distrusted(rig):
     state = rig.queries.asset("north", "T1")
     assert state.nodes == ["a", "b", "c"]
     assert state.summary.distrusted == ["b"]
-    assert state.values[:, 0] == pytest.approx([ARCING[0], HEALTHY[0], ARCING[0]], rel=0.3)
+    assert [each.values["h2"] for each in state.round.readings.values()] == pytest.approx(
+        [ARCING[0], HEALTHY[0], ARCING[0]], rel=0.3
+    )
     assert state.diagnoses.reliability[0, 1] < 0.5 < state.diagnoses.reliability[0, 0]
 
 
@@ -61,8 +63,8 @@ def test_thinning_keeps_a_short_fault(any_rig):
     any_rig.now += 600 * HOUR
     node.drain(any_rig.aggregator)
     past = history(any_rig.queries, "north", "T1", points=50)
-    assert (past.readings, len(past.times), len(past.nodes["n1"].times)) == (600, 50, 50)
-    assert past.nodes["n1"].values.max(axis=0).tolist() == list(ARCING)
+    assert (past.readings, len(past.times), len(past.sources["n1"].times)) == (600, 50, 50)
+    assert past.sources["n1"].values.max(axis=0).tolist() == list(ARCING)
     assert past.times[past.diagnosis != 0].tolist() == [START + 333 * HOUR]
     assert past.probability.sum(axis=1) == pytest.approx(1, abs=0.001)
     assert (past.belief <= past.plausibility).all()

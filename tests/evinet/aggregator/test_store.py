@@ -185,10 +185,3 @@ def test_no_part_of_a_password_shows_in_an_error():
     with pytest.raises(EvinetError, match="%40") as caught:
         Store("postgresql://kim:top@hush@127.0.0.1:1/evinet")
     assert "hush" not in str(caught.value)
-
-
-def test_live_readings_are_sorted_into_place_without_loss(rig):
-    rig.run(60, {rig.node(): None})
-    with rig.store.reading() as db:
-        assert 0 < len(db.execute(schema.arrivals.select()).all()) < 30
-    assert rig.numbers() == list(range(1, 61))

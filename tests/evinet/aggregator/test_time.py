@@ -21,7 +21,7 @@ def test_an_assets_nodes_are_fused_as_diagnose_fuses_them(rig, rule):
     nodes = [rig.node(f"n{place}").measure(rig.now, values) for place, values in enumerate(samples)]
     lone = rig.node("lone", "T2").measure(rig.now, ARCING)
     rig.aggregator.handle([node.report() for node in (*nodes, lone)])
-    (batch,) = rig.batches
+    (batch,) = rig.diagnosed()
     assert (batch.assets, batch.current) == (["T1", "T2"], [0, 1])
     for row, values in enumerate([samples, [ARCING]]):
         expected = diagnose(gas_model(), np.array([values]), rule=rule).probability[0]
@@ -76,7 +76,7 @@ def test_a_reading_without_a_true_date_raises_alarms_but_clears_none_and_is_not_
         assert rig.state().diagnosis is None
         assert rig.state().severity
     rig.run(1, {node: None})
-    assert rig.state().diagnosis == "Normal"
+    assert (rig.state().fresh_nodes, rig.state().time) == (1, rig.now)
 
 
 def test_a_clock_that_goes_back_does_not_reorder_readings(rig):
@@ -91,7 +91,7 @@ def test_an_old_boards_backlog_never_overwrites_newer_evidence(any_rig):
         old.measure(any_rig.now - age * HOUR / 2)
     any_rig.send(new.measure(any_rig.now, ARCING))
     any_rig.send(old)
-    assert any_rig.batches[-1].current == []
+    assert any_rig.diagnosed()[-1].current == []
     assert any_rig.state().diagnosis in FAULTS
     any_rig.restart()
     any_rig.send(any_rig.node("n2").measure(any_rig.now, (nan,) * 5))
@@ -105,10 +105,9 @@ def test_a_late_backlog_is_fused_with_the_readings_of_its_own_time(any_rig):
             any_rig.run(1, {one: values, two: values})
             late.measure(any_rig.now - 5, (nan, nan, values[2], nan, nan))
     any_rig.send(late)
-    judged = [reading["diagnosis"] for reading in any_rig.readings() if reading["node"] == "late"]
-    assert set(judged[:5]) <= set(FAULTS)
-    assert judged[5:] == ["Normal"] * 5
-    assert any_rig.state().diagnosis == "Normal"
+    backlog = any_rig.diagnosed()[-1]
+    assert backlog.diagnoses.readings[:, 0] == pytest.approx([ARCING[0]] * 5 + [HEALTHY[0]] * 5, rel=0.2)
+    assert any_rig.queries.asset("north", "T1").diagnoses.readings[0, 0] == pytest.approx(HEALTHY[0], rel=0.2)
 
 
 def test_older_healthy_readings_do_not_outvote_a_new_fault(rig):
@@ -151,9 +150,9 @@ def test_a_node_that_is_moved_takes_nothing_along(rig):
 def test_an_undated_reading_is_not_printed_as_the_present_state(rig, capsys):
     node = rig.node()
     rig.send(node.measure(rig.now).measure(rig.now + 1000 * HOUR))
-    BatchPrinter("north", Format.table)(rig.batches[0])
+    BatchPrinter("north", Format.table)(rig.diagnosed()[0])
     lines = capsys.readouterr().out.splitlines()
     assert sorted("undated" in line for line in lines) == [False, True]
-    BatchPrinter("north", Format.json)(rig.batches[0])
+    BatchPrinter("north", Format.json)(rig.diagnosed()[0])
     objects = map(json.loads, capsys.readouterr().out.splitlines())
     assert [found["dated"] for found in objects] == ["undated" not in line for line in lines]

@@ -42,6 +42,9 @@ def serve(
     listen: Annotated[
         str | None, _option("Embedded broker", "HOST[:PORT]; by default 127.0.0.1:1883.", metavar="ADDRESS")
     ] = None,
+    tls: Annotated[
+        bool, _option("Embedded broker", "Speak TLS, with a certificate that the site makes for itself.")
+    ] = False,
     certificate: Annotated[Path | None, _option("Embedded broker", "A PEM certificate, for TLS.")] = None,
     key: Annotated[Path | None, _option("Embedded broker", "The certificate's private key.")] = None,
     broker: Annotated[
@@ -98,8 +101,10 @@ def serve(
             raise EvinetError("--web-only runs no aggregator: give it only --site, --database and --web...")
         _serve_alone(site, database, web, https)
         return
-    if broker and (listen or certificate or key):
-        raise EvinetError("--listen, --certificate and --key are for the embedded broker, not for --broker")
+    if broker and (listen or tls or certificate or key):
+        raise EvinetError(
+            "--listen, --tls, --certificate and --key are for the embedded broker, not for --broker"
+        )
     if not broker and (username or ca):
         raise EvinetError("--username and --ca are for a broker that is given with --broker")
     if key and not certificate:
@@ -107,6 +112,10 @@ def serve(
     chosen = load_model(model) if model else None
     place = Site.open(site, name=name)
     chosen = chosen or place.default_model()
+    if tls and not certificate:
+        from evinet.site.certificates import own_certificate
+
+        _, certificate, key = own_certificate(place)
     endpoint = None
     if broker:
         own = place.host_credentials

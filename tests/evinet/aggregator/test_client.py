@@ -1,13 +1,9 @@
-import select
 import socket
-from types import SimpleNamespace
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 from evinet.errors import EvinetError
-from evinet.mqtt import client as link_module
+from evinet.mqtt import client as client_module
 from evinet.mqtt.address import Endpoint
 from evinet.mqtt.client import BrokerClient, BrokerError
 from tests.support.servers import Mosquitto, free_port, wait_until
@@ -41,31 +37,13 @@ def test_a_huge_message_is_skipped_and_the_next_is_not(broker):
         assert collect(link, 2) == [("", b""), ("big/2", b"after")]
 
 
-def test_the_stream_may_be_cut_anywhere(broker):
-    publish, ping_reply = b"\x30\x83\x01\x00\x01t" + bytes(128), b"\xd0\x00"
-    huge = b"\x30\x81\x80\x04" + bytes(65537)
-    stream = publish + ping_reply + huge + publish
-    places = st.integers(0, 145) | st.integers(len(stream) - 140, len(stream))
-    with BrokerClient(broker) as link:
-
-        @given(st.lists(places).map(sorted))
-        def check(cuts):
-            messages = []
-            for start, end in zip([0, *cuts], [*cuts, len(stream)], strict=True):
-                link._split(stream[start:end], messages)
-            assert messages == [("t", bytes(128)), ("", b""), ("t", bytes(128))]
-            assert link._paho.inbox == ping_reply
-            link._paho.inbox.clear()
-
-        check()
-
-
-def test_an_idle_link_is_kept_alive(broker, monkeypatch):
-    monkeypatch.setattr(link_module, "_KEEPALIVE_S", 2)
-    replies = []
-    with BrokerClient(broker) as link:
-        link._paho.on_log = lambda *entry: replies.append("Received PINGRESP" in entry[3])
-        wait_until(lambda: link.receive(0.1) or sum(replies) >= 2, "two pings")
+def test_a_living_broker_answers_a_ping(broker):
+    with BrokerClient(broker) as client:
+        before = client.heard_at
+        assert client.receive(0.05) == []
+        assert client.heard_at == before
+        client.ping()
+        wait_until(lambda: client.receive(0.1) or client.heard_at > before, "the answer")
 
 
 def test_each_failure_to_connect_names_its_cause(broker, monkeypatch):
@@ -77,7 +55,7 @@ def test_each_failure_to_connect_names_its_cause(broker, monkeypatch):
     ]:
         with pytest.raises(BrokerError, match=cause):
             BrokerClient(endpoint)
-    monkeypatch.setattr(link_module, "_DEADLINE_S", 0.2)
+    monkeypatch.setattr(client_module, "_DEADLINE_S", 0.2)
     with socket.create_server(("127.0.0.1", 0)) as mute, pytest.raises(BrokerError, match="does not answer"):
         BrokerClient(Endpoint(*mute.getsockname()))
 
@@ -103,18 +81,3 @@ def test_addresses(text, expected):
 def test_a_bad_address_is_refused(text):
     with pytest.raises(EvinetError, match="HOST:PORT"):
         Endpoint.parse(text)
-
-
-def test_a_steady_flow_is_gathered_but_not_for_ever(broker, monkeypatch):
-    with BrokerClient(broker, ["flow"]) as link, BrokerClient(broker) as sender:
-        clock = SimpleNamespace(now=0.0, monotonic=lambda: clock.now)
-
-        def send_one_meanwhile(seconds):
-            clock.now += seconds
-            sender.send([("flow", b"x")])
-            assert select.select([link._socket], [], [], 60)[0]
-
-        clock.sleep = send_one_meanwhile
-        send_one_meanwhile(0)
-        monkeypatch.setattr(link_module, "time", clock)
-        assert link.receive(60, idle=0.02) == [("flow", b"x")] * 4

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import signal
 import threading
 import time
 from contextlib import contextmanager
@@ -10,29 +11,33 @@ import pytest
 
 from evinet.aggregator import service as runner
 from evinet.aggregator.aggregator import Aggregator
-from evinet.aggregator.publishing import Publisher, named_records
+from evinet.aggregator.publishing import messages_for
 from evinet.aggregator.service import Service
 from evinet.errors import EvinetError
+from evinet.fleet.alarms import list_alarms
+from evinet.fleet.queries import Queries
+from evinet.mqtt.address import Endpoint
 from evinet.mqtt.client import BrokerClient
-from evinet.notify import outbox
+from evinet.notify import webhook
 from evinet.notify.webhook import Webhook
 from evinet.site.folder import Site
 from evinet.store.outbox import Outbox
-from tests.support.reports import ARCING, HOUR, Reporter, gas_model
+from tests.support.fleet import noisy
+from tests.support.reports import ARCING, HEALTHY, HOUR, Reporter, gas_model
 from tests.support.servers import Mosquitto, free_port, wait_until
-from tests.support.serving import WebhookReceiver
+from tests.support.serving import Serve, WebhookReceiver
 
 
 @pytest.fixture(autouse=True)
 def quick_retries(monkeypatch):
-    monkeypatch.setattr(outbox, "_FIRST_RETRY_S", 0.02)
+    monkeypatch.setattr(webhook, "_FIRST_RETRY_S", 0.02)
 
 
 @contextmanager
 def serving(site, **options):
     with (
         site.open_store() as store,
-        Service(Aggregator(site, store, gas_model()), "127.0.0.1:0", **options) as service,
+        Service(Aggregator(site, store, gas_model()), "127.0.0.1:0", gather_s=0, **options) as service,
     ):
         yield service
 
@@ -43,7 +48,7 @@ def deliver(service, node):
 
 
 def raise_alarm(rig, channel):
-    rig.aggregator.channels = [channel]
+    rig.aggregator.destinations = [channel]
     node = rig.node()
     rig.run(30, {node: None})
     for factor in (1, 3, 9):
@@ -56,15 +61,16 @@ def test_the_published_diagnosis_is_part_of_the_full_record(rig):
     states = {rig.node("a"): ARCING, rig.node("b"): None, rig.node("c"): ARCING}
     states |= {rig.node("d", "T2"): (50.0, nan, nan, nan, nan), rig.node("e", "T3"): (nan,) * 5}
     rig.run(1, states)
-    batch = rig.batches[0]
-    messages = list(Publisher("north", gas_model()).messages(batch))
+    (batch,) = rig.diagnosed()
+    messages = [message for message in messages_for("north", batch) if message[0].endswith("/diagnosis")]
     assert [topic for topic, _ in messages] == [
         f"evinet/v1/north/T{number}/diagnosis" for number in (1, 2, 3)
     ]
-    for (_, text), record in zip(messages, named_records(batch.diagnoses, batch.nodes), strict=True):
+    for (_, text), record in zip(messages, batch.records(), strict=True):
         brief = json.loads(text, parse_constant=pytest.fail)
         assert (brief.pop("site"), brief.pop("time")) == ("north", "2027-01-15T09:00:00+00:00")
-        del brief["asset"]
+        assert (brief.pop("asset_name"), brief.pop("made_up")) == (brief.pop("asset"), False)
+        del brief["severity"]
         for key, value in brief.items():
             assert value == pytest.approx(record[key], abs=1e-4)
 
@@ -117,10 +123,10 @@ def test_an_event_that_the_webhook_rejects_is_kept_and_holds_up_no_other(rig):
     expected = raise_alarm(rig, "webhook")
     box = Outbox(rig.store, "north", "webhook")
     with WebhookReceiver(lambda event: 400 if event["id"] == expected[0] else 200) as hook:
-        webhook = Webhook(box, hook.url)
-        webhook.wake()
-        wait_until(lambda: webhook.problem)
-        webhook.close()
+        courier = Webhook(box, hook.url)
+        courier.wake()
+        wait_until(lambda: courier.problem)
+        courier.close()
     assert [event["id"] for event in hook.events] == expected[1:] != []
     assert box.count() == 1
 
@@ -186,6 +192,47 @@ def test_the_published_diagnosis_turns_null_when_the_last_node_leaves(rig, fate)
     if fate == "revoked":
         rig.site.revoke("n1")
     rig.run(1, {rig.node("n1", "T2", epoch=8): None} if fate == "moved" else {})
-    publisher = Publisher("north", gas_model())
-    told = [json.loads(text) for batch in rig.batches for _, text in publisher.messages(batch)]
+    sent = [message for batch in rig.batches for message in messages_for("north", batch)]
+    told = [json.loads(text) for topic, text in sent if topic.endswith("/diagnosis")]
     assert [found["diagnosis"] for found in told if found["asset"] == "T1"] == ["Normal", "Normal", None]
+
+
+def test_readings_that_arrive_singly_share_a_commit(site):
+    nodes = [Reporter(site, f"n{number}", f"T{number}").measure(time.time()) for number in range(6)]
+    batches = []
+    with site.open_store() as store:
+        aggregator = Aggregator(site, store, gas_model(), on_batch=batches.append)
+        with Service(aggregator, "127.0.0.1:0") as service, BrokerClient(service.address) as client:
+            for node in nodes:
+                client.send([node.report()])
+                time.sleep(0.01)
+            wait_until(lambda: aggregator.counters["readings"] == len(nodes))
+    assert len([batch for batch in batches if batch.rounds]) < len(nodes) - 1
+
+
+@pytest.mark.parametrize("frozen", ["aggregator", "broker"])
+def test_a_freeze_of_ours_is_not_blamed_on_the_nodes(site, frozen):
+    node = Reporter(site, "n1", "T1", interval=1)
+    with (
+        Mosquitto() as broker,
+        Serve(site.path, "--broker", broker.address) as serve,
+        site.open_store() as store,
+    ):
+        with BrokerClient(Endpoint.parse(broker.address), [node.down_topic]) as client:
+
+            def report_for(seconds):
+                end = time.monotonic() + seconds
+                while time.monotonic() < end:
+                    client.send([node.measure(time.time(), noisy(HEALTHY)[len(node.records) % 40]).report()])
+                    time.sleep(0.5)
+                    node.hear(client.receive(0))
+
+            report_for(6)  # beyond the grace that follows a start
+            process = (serve if frozen == "aggregator" else broker).process
+            process.send_signal(signal.SIGSTOP)
+            time.sleep(6)
+            process.send_signal(signal.SIGCONT)
+            time.sleep(1.5)
+            report_for(1)
+        assert list_alarms(Queries(store)) == []
+        wait_until(lambda: [alarm["kind"] for alarm in list_alarms(Queries(store))] == ["silent"])
