@@ -11,14 +11,12 @@ from evinet.channels import channel
 from evinet.diagnosis.cautioning import cautions, missing_channels
 from evinet.diagnosis.results import Diagnoses
 from evinet.diagnosis.wording import amount, describe_class, listed, percent, round_rate
-from evinet.gas import FINDINGS, GASES, ZONE_DESCRIPTIONS, is_transformer
-from evinet.gas.advice import action_for
-from evinet.gas.limits import SCORE_LIMITS, pick, row_limits
-from evinet.gas.triangles import TRIANGLE_2
+from evinet.gas import FINDINGS, GASES, is_transformer
+from evinet.gas.advice import action_for, tap_changer_sentences, telling_gases
+from evinet.gas.limits import pick, row_limits
 
 # Days from one sample to the next.
 RESAMPLE_DAYS = {UNKNOWN: 0, NORMAL: 365, WATCH: 182, INVESTIGATE: 30, ACT: 1}
-_TELLING_SHARE = 0.2  # a gas matters if it has this share of the score
 _OTHER_ACTIONS = {
     NORMAL: "Nothing to do.",
     WATCH: "Keep in service, and watch the readings.",
@@ -71,15 +69,10 @@ def _days_after(time: float, days: int) -> date | None:
 def _what_matters(found: Diagnoses) -> list[tuple[str, ...]]:
     """For each row that is not normal, the channels that make it so."""
     limits = row_limits(found.assets, found.times, found.channels)
-    weight = np.zeros(found.values.shape)
+    weight, matters = np.zeros(found.values.shape), np.zeros(found.values.shape, bool)
     if is_transformer(found.features):
-        gases = pick(found.channels, found.values, GASES)
-        points = np.fmax(limits.points(gases), SCORE_LIMITS[0] * (gases > limits.gases[..., 0]))
-        weight = np.nan_to_num(pick(GASES, points, found.channels))
-        in_triangle = np.nan_to_num(found.values) * [name in TRIANGLE_2.gases for name in found.channels]
-        weight = np.where(limits.tap_changer[:, None], in_triangle, weight)
-    seen = (found.node_condition.max(axis=1) > NORMAL) & (weight.sum(axis=1) >= SCORE_LIMITS[0])
-    matters = seen[:, None] & (weight > _TELLING_SHARE * weight.sum(axis=1, keepdims=True))
+        weight, matters = telling_gases(found.channels, found.values, limits)
+        matters &= (found.node_condition.max(axis=1) > NORMAL)[:, None]
     matters |= found.rising | (found.values[..., None] > limits.firm).any(axis=2)
     matters &= (found.condition > NORMAL)[:, None] | found.rising
     order = np.argsort(-weight, axis=1, kind="stable")
@@ -93,10 +86,8 @@ def _reason(found: Diagnoses, row: int, matters: tuple[str, ...], incomplete: bo
     transformer, diagnosis = is_transformer(found.features), found.diagnosis[row]
     sentences = []
     if transformer and found.assets[row].compartment == "tap_changer":
-        code = TRIANGLE_2.codes(pick(found.channels, found.values[[row]], GASES))[0]
-        if code >= 0 and (found.condition[row] > NORMAL or TRIANGLE_2.zones[code] == "N"):
-            zone = TRIANGLE_2.zones[code]
-            sentences.append(f"Duval triangle 2 gives {zone}: {ZONE_DESCRIPTIONS[zone]}.")
+        gases = pick(found.channels, found.values[row], GASES)
+        sentences += tap_changer_sentences(gases, int(found.condition[row]))
     if found.condition[row] == NORMAL and not sentences:
         what = "The gases" if transformer else "The readings"
         sentences.append(f"{what}{' that were measured' * incomplete} are at normal levels.")

@@ -1,8 +1,17 @@
-"""What to do about a transformer, in words. The guides leave this to judgement: these are common practice."""
+"""What to say about a transformer, and what to do. The actions are common practice, and no guide's."""
 
 from collections.abc import Collection
 
+import numpy as np
+from numpy.typing import NDArray
+
 from evinet.assets import ACT, INVESTIGATE, NORMAL, WATCH, Asset
+from evinet.gas.limits import SCORE_LIMITS, Floats, RowLimits, pick
+from evinet.gas.methods import ZONE_DESCRIPTIONS
+from evinet.gas.names import GASES
+from evinet.gas.triangles import TRIANGLE_2
+
+_TELLING_SHARE = 0.2  # a gas matters if it has this share of a raised score
 
 _BY_CONDITION = {
     NORMAL: "Keep to routine sampling.",
@@ -32,6 +41,26 @@ def action_for(asset: Asset, condition: int, fault: str | None, findings: Collec
     elif condition >= INVESTIGATE and fault in _BY_FAULT:
         steps.append(_BY_FAULT[fault])
     return " ".join(steps + [step for finding, step in _BY_FINDING.items() if finding in findings])
+
+
+def telling_gases(
+    channels: tuple[str, ...], values: Floats, limits: RowLimits
+) -> tuple[Floats, NDArray[np.bool_]]:
+    """For `values` (rows, channels): how much each channel weighs in its row's condition, and whether it
+    matters."""
+    gases = pick(channels, values, GASES)
+    points = np.fmax(limits.points(gases), SCORE_LIMITS[0] * (gases > limits.gases[..., 0]))
+    in_triangle = gases * [gas in TRIANGLE_2.gases for gas in GASES]
+    weight = np.nan_to_num(pick(GASES, np.where(limits.tap_changer[:, None], in_triangle, points), channels))
+    total = weight.sum(axis=1, keepdims=True)
+    return weight, (total >= SCORE_LIMITS[0]) & (weight > _TELLING_SHARE * total)
+
+
+def tap_changer_sentences(gases: Floats, condition: int) -> list[str]:
+    """Its zone, unless that names a fault from too little gas to raise the condition."""
+    zone = (*TRIANGLE_2.zones, "")[TRIANGLE_2.codes(gases[None])[0]]
+    is_telling = zone == "N" or (zone and condition > NORMAL)
+    return [f"Duval triangle 2 gives {zone}: {ZONE_DESCRIPTIONS[zone]}."] if is_telling else []
 
 
 def why_the_model_does_not_apply(asset: Asset) -> str:

@@ -23,11 +23,11 @@ def needs_attention(entry: Entry) -> bool:
 
 
 def gases_text(entry: Entry) -> str:
-    """Such as `C2H4 48 (+46 a year), H2 70`."""
+    """Such as `C2H4 48 (+46/yr), H2 70`."""
     parts = []
     for name in entry.gases[:_GASES_SHOWN]:
         rate = entry.rates.get(name)
-        change = "" if rate is None else f" ({'+' * (rate > 0)}{number(round_rate(rate))} a year)"
+        change = "" if rate is None else f" ({'+' * (rate > 0)}{number(round_rate(rate))}/yr)"
         parts.append(f"{channel(name).label} {number(entry.diagnosis['readings'].get(name))}{change}")
     return ", ".join(parts)
 
