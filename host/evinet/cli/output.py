@@ -44,7 +44,8 @@ def print_json_lines(objects: Iterable[Mapping[str, Any]]) -> None:
 def print_table(header: Sequence[str], rows: Iterable[Sequence[object]], title: str = "") -> None:
     """Print aligned columns. Cells are never cut short or read as markup, and long tables stay quick."""
     # A row waits as one string, which takes a sixth of the memory of its cells. No printable cell has a tab.
-    widths, lines, remaining = [0] * len(header), [], chain([header], rows)
+    lines: list[str] = []
+    widths, remaining = [0] * len(header), chain([header], rows)
     while block := [[printable(str(cell)) for cell in row] for row in islice(remaining, 4096)]:
         longest = (max(map(len, column)) for column in zip(*block, strict=True))
         widths = list(map(max, widths, longest))

@@ -164,7 +164,7 @@ def _answer(
     """The healthy class unless a fault is plain, and the faults unless complete readings show none."""
     if normal is None:
         return fault_answer
-    by_trusted = (np.isfinite(inputs.values) & nodes.trusted[..., None]).any(axis=1)
+    by_trusted = (np.isfinite(inputs.values) & nodes.trusted[..., None]).sum(axis=1) > 0
     complete = by_trusted[:, : len(model.features)].all(axis=1) & ~_overruled(judged, nodes, normal).any(
         axis=1
     )

@@ -157,7 +157,7 @@ def stack(parts: Sequence[Diagnoses]) -> Diagnoses:
 
 
 def _nullable(array: Floats) -> list[Any]:
-    return np.where(np.isnan(array), None, array).tolist()  # type: ignore[call-overload,no-any-return]
+    return np.where(np.isnan(array), None, array).tolist()  # type: ignore[call-overload]
 
 
 def _keyed(keys: Sequence[str], rows: Iterable[Iterable[Any]]) -> list[dict[str, Any]]:
@@ -165,7 +165,7 @@ def _keyed(keys: Sequence[str], rows: Iterable[Iterable[Any]]) -> list[dict[str,
 
 
 def _named(names: Sequence[str], indices: NDArray[np.intp]) -> list[Any]:
-    return np.array([*names, None], object)[indices].tolist()  # type: ignore[no-any-return]
+    return np.array([*names, None], object)[indices].tolist()
 
 
 def _chosen(names: Iterable[str], rows: NDArray[np.bool_]) -> list[list[str]]:

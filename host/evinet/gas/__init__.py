@@ -21,23 +21,19 @@ from evinet.gas.methods import (
 from evinet.gas.names import (
     CLASSES,
     DESCRIPTIONS,
-    GAS_NAMES,
     GASES,
-    MAX_PPM,
     NORMAL_LIMITS_PPM,
     OTHER_GASES,
     display_name,
     is_transformer,
 )
-from evinet.gas.status import Context
+from evinet.gas.status import StatusContext
 
 __all__ = [
     "CLASSES",
     "DESCRIPTIONS",
     "FINDINGS",
     "GASES",
-    "GAS_NAMES",
-    "MAX_PPM",
     "METHOD_TITLES",
     "NORMAL_LIMITS_PPM",
     "OTHER_GASES",
@@ -47,7 +43,7 @@ __all__ = [
     "ZONES",
     "ZONE_CLASSES",
     "ZONE_DESCRIPTIONS",
-    "Context",
+    "StatusContext",
     "classical",
     "display_name",
     "duval_baseline",

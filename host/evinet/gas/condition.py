@@ -91,7 +91,7 @@ def assess(channels: tuple[str, ...], values: Floats, limits: RowLimits, past: P
     rise = past.rise * main_tank
     paper_gases = pick(channels, values, PAPER_GASES)
     of_limit = np.fmax(paper_gases / (limits.paper + 1e-9), 0)
-    paper = (of_limit > 1).any(axis=1)
+    paper = of_limit.max(axis=1) > 1
     # The carbon oxides of any unit in service rise, so that matters only beyond their limits.
     rising = past.rising & (is_fault_gas | paper[:, None]) & main_tank[:, None]
 

@@ -10,7 +10,7 @@ from evinet.gas.limits import RowLimits, pick, row_limits, years_of
 from evinet.gas.names import CLASSES, DESCRIPTIONS, GASES, NORMAL_LIMITS_PPM, OTHER_GASES
 from evinet.gas.pentagons import PENTAGON_1, PENTAGON_2, Pentagon
 from evinet.gas.ratios import DOERNENBURG, IEC_60599, ROGERS, RatioTable, doernenburg_applies
-from evinet.gas.status import STATUSES, Context, status_codes
+from evinet.gas.status import STATUSES, StatusContext, status_codes
 from evinet.gas.triangles import TRIANGLE_1, TRIANGLE_2, TRIANGLE_3, TRIANGLE_4, TRIANGLE_5, Triangle
 
 TRIANGLES = {"duval_triangle_1": TRIANGLE_1, "duval_triangle_4": TRIANGLE_4, "duval_triangle_5": TRIANGLE_5}
@@ -62,7 +62,7 @@ ZONE_CLASSES = {name: (name,) for name in CLASSES} | {zone: kept for zone, (_, k
 _REFINES = {"duval_triangle_4": ("PD", "T1", "T2"), "duval_triangle_5": ("T2", "T3")}
 
 
-def zone_codes(method: str, values: ArrayLike, context: Context | None = None) -> NDArray[np.int8]:
+def zone_codes(method: str, values: ArrayLike, context: StatusContext | None = None) -> NDArray[np.int8]:
     """(..., 5) ppm -> (...) indices into `ZONES[method]`, or -1 where the method says nothing."""
     if method not in ZONES:
         raise EvinetError(f"unknown method {method!r}; the methods are {', '.join(ZONES)}")
@@ -70,7 +70,7 @@ def zone_codes(method: str, values: ArrayLike, context: Context | None = None) -
     if ppm.shape[-1:] != (len(GASES),):
         raise EvinetError(f"expected the gases {', '.join(GASES)} on the last axis, got shape {ppm.shape}")
     rows = ppm.reshape(-1, len(GASES))
-    context = context or Context()
+    context = context or StatusContext()
     codes = _ZONED[method].codes(rows) if method in _ZONED else status_codes(rows, context)
     if method in _REFINES:
         refined = np.array([zone in _REFINES[method] for zone in (*TRIANGLE_1.zones, None)])
@@ -80,13 +80,13 @@ def zone_codes(method: str, values: ArrayLike, context: Context | None = None) -
     return codes.reshape(ppm.shape[:-1])
 
 
-def zone_names(method: str, values: ArrayLike, context: Context | None = None) -> NDArray[np.object_]:
+def zone_names(method: str, values: ArrayLike, context: StatusContext | None = None) -> NDArray[np.object_]:
     """(..., 5) ppm -> (...) names of zones, or None where the method says nothing."""
     codes = zone_codes(method, values, context)
     return np.array([*ZONES[method], None], dtype=object)[codes]
 
 
-def classical(values: ArrayLike, context: Context | None = None) -> dict[str, NDArray[np.object_]]:
+def classical(values: ArrayLike, context: StatusContext | None = None) -> dict[str, NDArray[np.object_]]:
     """Every method's zone for (..., 5) ppm in the order of `GASES`, where NaN means not measured.
 
     >>> classical([230, 41, 5, 60, 110])["duval_triangle_1"]
@@ -121,7 +121,7 @@ def zones_of_assets(
     columns = {name: values[:, channels.index(name)] for name in OTHER_GASES if name in channels}
     columns["age"] = years_of(times) - np.array([asset.year for asset in assets], float)
     columns["sealed"] = np.array([asset.sealed for asset in assets], float)
-    zones = {method: zone_names(method, gases, Context(columns, series, times)) for method in methods}
+    zones = {method: zone_names(method, gases, StatusContext(columns, series, times)) for method in methods}
     zones["duval_triangle_2"], zones["duval_triangle_3"] = np.full((2, len(gases)), None)
     if not (usual := limits.is_mineral_main_tank).all():
         zones = {method: np.where(usual, names, np.array(None)) for method, names in zones.items()}

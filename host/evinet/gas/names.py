@@ -3,8 +3,6 @@
 from collections.abc import Sequence
 
 GASES = ("h2", "ch4", "c2h6", "c2h4", "c2h2")
-GAS_NAMES = {"h2": "hydrogen", "ch4": "methane", "c2h6": "ethane", "c2h4": "ethylene", "c2h2": "acetylene"}
-
 PAPER_GASES = ("co", "co2")
 
 # Not evidence for the model, but the IEEE status and Doernenburg's gate use them where a table has them.
@@ -21,7 +19,6 @@ DESCRIPTIONS = {
     "T3": "thermal fault above 700 °C",
 }
 
-MAX_PPM = 1_000_000.0
 ABSENT_PPM = 0.5  # a gas below this was measured as absent
 
 # Upper limits of condition 1 in the 2008 edition of IEEE C57.104, which are also Doernenburg's L1.

@@ -63,8 +63,8 @@ def age_band(years: Any) -> Any:
 
 
 @dataclass(frozen=True)
-class Context:
-    """What a table knows of its N samples beyond the five gases. NaN means unknown."""
+class StatusContext:
+    """What is known of N samples beyond the five gases. NaN means unknown."""
 
     # Any of co, co2, o2, n2, age (years) and sealed (1 or 0, which overrules the ratio of O2 to N2).
     columns: dict[str, NDArray[np.float64]] = field(default_factory=dict)
@@ -75,7 +75,7 @@ class Context:
         return self.columns[name] if name in self.columns else np.full(rows, np.nan)
 
 
-def status_codes(values: NDArray[np.float64], context: Context) -> NDArray[np.int8]:
+def status_codes(values: NDArray[np.float64], context: StatusContext) -> NDArray[np.int8]:
     """(N, 5) ppm -> (N,) indices into `STATUSES`, or -1. Status 1 needs all five gases, and not all zero."""
     co, co2, o2, n2, age = (context.column(name, len(values)) for name in ("co", "co2", "o2", "n2", "age"))
     gases = np.column_stack([values, co, co2])

@@ -76,7 +76,7 @@ def write_columns(
 def _results(judged: JudgedTable, rows: Rows, found: Diagnoses) -> dict[str, Sequence[Cell]]:
     def numbers(values: NDArray[np.float64]) -> list[Cell]:
         lacking = (found.condition == UNKNOWN) | np.isnan(values)
-        return np.where(lacking, "", values.round(4).astype(object)).tolist()  # type: ignore[no-any-return]
+        return np.where(lacking, "", values.round(4).astype(object)).tolist()
 
     return {
         "condition": condition_names(found),

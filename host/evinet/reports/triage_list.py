@@ -9,7 +9,7 @@ from evinet.assets import NORMAL
 from evinet.channels import channel, in_usual_order
 from evinet.charts import Grid, Section
 from evinet.diagnosis.wording import NOTHING, number, round_rate
-from evinet.reports.export import write_columns
+from evinet.reports.export import Columns, write_columns
 from evinet.reports.summary import condition_tally
 from evinet.reports.triage import Entry
 from evinet.tables.cells import Cell
@@ -60,12 +60,14 @@ def triage_sections(
     entries: Sequence[Entry], as_of: date, warnings: Sequence[str] = (), sources: Sequence[str] = ()
 ) -> list[Section]:
     """A printable page. `warnings` can change a verdict, and come first. `sources` say what was read."""
-    attention = [[*cells(entry), entry.reason, entry.action] for entry in entries if needs_attention(entry)]
+    attention = [entry for entry in entries if needs_attention(entry)]
+    reasons = [[entry.asset.display_name, entry.reason, entry.action] for entry in attention]
     normal = [[row[1], *row[4:]] for row in map(cells, (e for e in entries if not needs_attention(e)))]
     sections = [
         Section("Read this first", list(warnings)),
         Section("", [tally(entries, as_of)]),
-        Section("Needing attention", [Grid([*HEADER, "Why", "What to do"], attention)] if attention else []),
+        Section("Needing attention", [Grid(HEADER, list(map(cells, attention)))] if attention else []),
+        Section("Why, and what to do", [Grid(["Asset", "Why", "What to do"], reasons)] if attention else []),
         Section("Normal", [Grid([HEADER[1], *HEADER[4:]], normal)] if normal else []),
         Section("How this was made", list(sources)),
     ]
@@ -93,5 +95,5 @@ def write_triage_export(path: str | Path, entries: Sequence[Entry]) -> None:
     results = list(columns.items())
     results += [(name, [entry.diagnosis["readings"].get(name) for entry in entries]) for name in measured]
     results += [(f"{name} per year", [entry.rates.get(name) for entry in entries]) for name in changing]
-    block = [["" if cell is None else cell for cell in column] for _, column in results]
+    block: Columns = [["" if cell is None else cell for cell in column] for _, column in results]
     write_columns(path, "Triage", [heading for heading, _ in results], [block])

@@ -64,6 +64,7 @@ def test_the_textbooks_units_come_in_a_defensible_order(listed):
     for name in ("degassed", "fast-riser"):
         assert (units[name]["condition"], units[name]["findings"]) == ("investigate", ["rising"])
     assert units["fast-riser"]["rates"]["c2h4"] == pytest.approx(29, abs=0.1)
+    assert (units["oltc"]["condition"], units["oltc"]["findings"]) == ("act", ["tap_changer_leak"])
     assert units["stable-old-T3"]["condition"] == "act"
     assert "does not apply to an ester" in units["ester"]["reason"]
 

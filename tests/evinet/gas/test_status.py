@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from evinet.gas import Context, zone_names
+from evinet.gas import StatusContext, zone_names
 
 DAY = 86400.0
 
@@ -9,7 +9,9 @@ DAY = 86400.0
 def statuses(values, days=None, units=None, **columns):
     known = {name: np.full(len(values), float(value)) for name, value in columns.items()}
     history = (np.array(units or [0] * len(values)), DAY * np.array(days)) if days else ()
-    return "".join(status or "-" for status in zone_names("ieee_c57_104", values, Context(known, *history)))
+    return "".join(
+        status or "-" for status in zone_names("ieee_c57_104", values, StatusContext(known, *history))
+    )
 
 
 def hydrogen(*levels):

@@ -14,7 +14,7 @@ from evinet.gas import (
     TRIANGLES,
     ZONE_CLASSES,
     ZONES,
-    Context,
+    StatusContext,
     classical,
     duval_baseline,
     zone_names,
@@ -195,7 +195,7 @@ def test_doernenburg_needs_enough_gas_and_carbon_monoxide_counts():
         None,
         "thermal",
     ]
-    co = Context({"co": np.array([350, 351, nan])})
+    co = StatusContext({"co": np.array([350, 351, nan])})
     assert zone_names("doernenburg", [[500, 200, 5, 90, 300]] * 3, co).tolist() == [None, "arcing", None]
 
 
