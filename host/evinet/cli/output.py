@@ -43,16 +43,18 @@ def print_json_lines(objects: Iterable[Mapping[str, Any]]) -> None:
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[object]], title: str = "") -> None:
     """Print aligned columns. Cells are never cut short or read as markup, and long tables stay quick."""
-    # A row waits as one string, which takes a sixth of the memory of its cells. No printable cell has a tab.
-    lines: list[str] = []
-    widths, remaining = [0] * len(header), chain([header], rows)
+    # Rows wait in long strings, which take a tenth of the memory of their cells. No cell has a tab or a line
+    # end.
+    packed: list[str] = []
+    widths, remaining = [len(printable(heading)) for heading in header], iter(rows)
     while block := [[printable(str(cell)) for cell in row] for row in islice(remaining, 4096)]:
         longest = (max(map(len, column)) for column in zip(*block, strict=True))
-        widths = list(map(max, widths, longest))
-        lines += map("\t".join, block)
-    lines.insert(1, "\t".join("-" * width for width in widths))
+        widths = [max(both) for both in zip(widths, longest, strict=True)]
+        packed.append("\n".join(map("\t".join, block)))
+    top = [list(map(printable, header)), ["-" * width for width in widths]]
+    lines = chain(top, (line.split("\t") for text in packed for line in text.split("\n")))
     layout = "  ".join(f"{{:<{width}}}" for width in widths)
     if title:
         print(printable(title))
-    sys.stdout.writelines(layout.format(*line.split("\t")).rstrip() + "\n" for line in lines)
+    sys.stdout.writelines(layout.format(*line).rstrip() + "\n" for line in lines)
     sys.stdout.flush()

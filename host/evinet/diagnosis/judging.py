@@ -56,7 +56,7 @@ def judge_transformers(
     node_condition, node_level, trusted = alone.condition.T, alone.of_gases.T, nodes.trusted
     disputed = nodes.trust.disputed if nodes.trust else np.zeros(len(trusted), bool)
 
-    # The mean of two sides is what nobody measured, so a dispute is judged by its worse side.
+    # The middle of two sides is what nobody measured, so a dispute is judged by its worse side.
     groups, weight = [trusted], nodes.weight
     if disputed.any():
         worst = np.where(trusted, node_level, UNKNOWN).max(axis=1, keepdims=True)

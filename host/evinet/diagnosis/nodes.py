@@ -64,12 +64,14 @@ def hear_nodes(
 
 
 def consensus(values: Floats, *preferences: NDArray[np.bool_]) -> Floats:
-    """Each channel's mean over the nodes that measured it, narrowed to each preferred group that has one."""
+    """Each channel's median over the nodes that measured it, narrowed to each preferred group that has
+    one."""
     if values.shape[1] == 1:
         return values[:, 0]
     used = np.isfinite(values)
     for group in preferences:
         chosen = used & group[..., None]
         used = np.where(chosen.any(axis=1, keepdims=True), chosen, used)
-    with np.errstate(invalid="ignore"):
-        return np.where(used, values, 0).sum(axis=1) / used.sum(axis=1)
+    in_order, count = np.sort(np.where(used, values, np.nan), axis=1), used.sum(axis=1, keepdims=True)
+    middle = np.take_along_axis(in_order, np.hstack([(count - 1) // 2, count // 2]), axis=1)
+    return 0.5 * (middle[:, 0] + middle[:, 1])

@@ -33,7 +33,7 @@ class Diagnoses:
     assets: NDArray[np.object_]
     times: Floats  # Unix seconds, or NaN
     laboratory: NDArray[np.bool_]
-    values: Floats  # (rows, channels): the mean of the trusted nodes
+    values: Floats  # (rows, channels): the median of the trusted nodes
 
     condition: NDArray[np.intp]
     urgency: Floats  # orders rows within and across conditions; NaN where the condition is unknown

@@ -59,6 +59,12 @@ def test_a_dispute_shows_readings_that_were_measured_and_takes_the_worse_side():
     assert (record(low, high)["disputed"], record(low, high)["condition"]) == (True, "normal")
 
 
+def test_two_nodes_of_five_that_read_a_little_low_do_not_pull_the_condition_down():
+    hot, low = [10, 30, 10, 70, 0], [7, 20, 7, 45, 0]
+    found = record(hot, low, hot, low, hot)
+    assert (found["condition"], found["distrusted"]) == ("investigate", [])
+
+
 def test_health_breaks_a_tie():
     found = record(HEALTHY, ARCING, health=[[0.1, 1]])
     assert (found["diagnosis"], found["distrusted"], found["disputed"]) == ("D2", ["node-1"], False)
