@@ -121,7 +121,7 @@ def without_extras():
     evinet("--help")
     bare = os.environ | {"PATH": "", "XDG_CACHE_HOME": os.getcwd()}
     assert '".[programs]"' in evinet("simulate substation --runtime micropython", status=1, env=bare)
-    frame = "from evinet.learn import ECM; ECM(2).fit([[0], [1], [8], [9]]).partition_.to_frame()"
+    frame = "import evinet.learn as e; X = [[0], [1], [9]]; e.ECM(2).fit(X).predict_partition(X).to_frame()"
     assert '".[pandas]"' in run(sys.executable, "-c", frame, status=1)
 
 

@@ -54,8 +54,9 @@ def write_workbook(path: Path, name: str, header: Sequence[str], columns: Sequen
 
 
 def _write_text(sheet: Any, row: int, column: int, text: str, *cell_format: Any) -> None:
-    if text.startswith("<r>"):
+    if text.startswith("<r>") and text.endswith("</r>"):
         # XlsxWriter would take this for its own markup, and copy it into the sheet unescaped.
-        sheet.write_rich_string(row, column, "<", "r", text[2:], *cell_format)
+        # As rich text, one character to a part, nothing in it can look like markup or an escape.
+        sheet.write_rich_string(row, column, *text, *cell_format)
     elif text:
         sheet.write_string(row, column, text, *cell_format)

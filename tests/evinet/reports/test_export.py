@@ -48,9 +48,9 @@ def test_excel_has_no_formula_and_numbers_are_numbers(judge, tmp_path):
 
 
 def test_text_that_xml_cannot_hold_survives_excel(judge, tmp_path):
-    notes = ["bell\x07", "_x0041_", "return\r"]
+    notes = ["bell\x07", "_x0041_", "return\r", "<r>_x0041_ a</r>"]
     write_export(tmp_path / "out.xlsx", judge(lab_file(notes)))
-    assert [row[7] for row in read_table(tmp_path / "out.xlsx").rows[:3]] == notes
+    assert [row[7] for row in read_table(tmp_path / "out.xlsx").rows[:4]] == notes
 
 
 def test_a_workbooks_dates_and_booleans_keep_their_types(judge, tmp_path):
