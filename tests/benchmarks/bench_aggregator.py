@@ -4,10 +4,9 @@
     python -m tests.benchmarks.bench_aggregator
 
 The baseline is paho, JSON, Dempster's rule over an asset's three nodes, and one SQLite commit a reading; it
-verifies, alarms and acknowledges nothing. Each contestant has a process of its own, whose user and system
-time are counted. An asset's nodes are out of step, so that every live reading needs a fusion of its own.
-Every node starts with about a week of history, as in service: the alarms work harder while they learn it.
-The 48 live waves span one whole cycle of sorting arrivals into place, so that this cost is always counted.
+verifies, alarms, acknowledges and publishes nothing. Each contestant has a process of its own, whose user and
+system time are counted. An asset's nodes are out of step, so that every live reading needs a fusion of its
+own. Every node starts with a day or two of history, as the alarms work harder on a node's first readings.
 """
 
 import json
@@ -23,7 +22,6 @@ import numpy as np
 
 from evinet.aggregator.aggregator import Aggregator
 from evinet.aggregator.service import Service
-from evinet.diagnosis import diagnose
 from evinet.mqtt.address import Endpoint
 from evinet.mqtt.client import BrokerClient
 from evinet.site.folder import Site
@@ -33,6 +31,7 @@ from tests.support.servers import Mosquitto
 
 ASSETS = 1000
 START = 1_800_000_000
+SINGLY_A_SECOND = 30
 
 
 def answer_cpu_requests(pipe):
@@ -65,7 +64,7 @@ def run_baseline(pipe, done, clock, folder, address, _):
             {frozenset(key.split("|")): m for key, m in reading["masses"].items()}
         )
         first, *others = nodes.values()
-        (best,) = first.combine_conjunctive(others).max_pl() if others else first.max_pl()
+        best = min((first.combine_conjunctive(others) if others else first).max_pl())
         row = reading["node"], reading["number"], message.payload, best
         db.execute("INSERT INTO readings VALUES (?, ?, ?, ?)", row)
         db.commit()
@@ -84,8 +83,8 @@ def run_baseline(pipe, done, clock, folder, address, _):
 class Race:
     """A contestant's process, and the traffic that it is sent."""
 
-    def __init__(self, link, pipe, done, clock, fleet):
-        self.link, self.pipe, self.done, self.clock, self.fleet = link, pipe, done, clock, fleet
+    def __init__(self, client, pipe, done, clock, fleet):
+        self.client, self.pipe, self.done, self.clock, self.fleet = client, pipe, done, clock, fleet
         self.random = random.Random(0)
         self.turn = 0
 
@@ -93,86 +92,83 @@ class Race:
         self.pipe.send(True)
         return self.pipe.recv()
 
-    def live_wave(self, assets):
+    def wave(self):
         """A third of an hour passes, and one node of each asset reports."""
         self.turn += 1
         self.clock.value += HOUR / NODES_AN_ASSET
-        nodes = self.fleet[self.turn % NODES_AN_ASSET :: NODES_AN_ASSET][:assets]
+        nodes = self.fleet[self.turn % NODES_AN_ASSET :: NODES_AN_ASSET]
         return [
-            self.live_message(node, self.random.choice(values))
+            self.message(node, self.random.choice(values))
             for node, values in self.random.sample(nodes, len(nodes))
         ]
 
-    def live_message(self, node, values):
+    def message(self, node, values):
         return node.measure(self.clock.value, values).report(len(node.records))
 
-    def deliver(self, messages):
-        self.link.send(messages)
-        waiting = len(messages)
-        while waiting:
-            waiting -= len(self.link.receive(1))
+    def deliver(self, messages, gap_s=0.0):
+        """Send the messages `gap_s` apart. Return how long each took to be acknowledged, and so stored."""
+        sent, delays = {}, []
 
-    def live(self, at_once, waves, assets=ASSETS):
-        for _ in range(NODES_AN_ASSET):  # warm up, until every node has been heard
-            self.deliver(self.live_wave(assets))
-        before = self.cpu()
-        for _ in range(waves):
-            wave = self.live_wave(assets)
-            for start in range(0, assets, at_once):
-                self.deliver(wave[start : start + at_once])
-        return (self.cpu() - before) / (waves * assets) * 1e6
+        def listen(seconds):
+            for topic, _ in self.client.receive(seconds):
+                delays.append(time.monotonic() - sent[topic.removesuffix("down")])
 
-    def backlog(self, together):
-        """Every node was cut off for 32 hours. An asset's nodes come back `together`, or in any order."""
-        messages, start = [], self.clock.value
-        self.clock.value += 32 * HOUR
-        for place, (node, values) in enumerate(self.fleet):
-            if not together or place % NODES_AN_ASSET == 0:
-                phase = start + self.random.uniform(0, HOUR)
-            for hour in range(32):
-                node.measure(phase + hour * HOUR, self.random.choice(values))
-            messages.append(node.report(len(node.records) - 31))
-        if not together:
-            self.random.shuffle(messages)
+        for topic, payload in messages:
+            sent[topic.removesuffix("up")] = now = time.monotonic()
+            self.client.send([(topic, payload)])
+            while (left := now + gap_s - time.monotonic()) > 0:
+                listen(left)
+        while len(delays) < len(messages):
+            listen(1)
+        return delays
+
+    def run(self, waves, gap_s=0.0):
+        """The CPU microseconds for a reading, and the delays."""
+        delays, messages = [], [self.wave() for _ in range(waves)] if gap_s else None
         before = self.cpu()
-        self.deliver(messages)
-        return (self.cpu() - before) / (len(messages) * 32) * 1e6
+        for wave in range(waves):
+            delays += self.deliver(messages[wave] if messages else self.wave(), gap_s)
+        time.sleep(0.3)  # for what is published after the acknowledgements
+        return (self.cpu() - before) / (waves * ASSETS) * 1e6, delays
 
 
 class BaselineRace(Race):
+    """Its mass functions are small: one focal set for each class, and the frame."""
+
     def __init__(self, *arguments):
         super().__init__(*arguments)
-        model, self.masses = gas_model(), {}
-        for values in {values for _, pool in self.fleet for values in pool}:
-            singles = (0.9 * diagnose(model, np.array([values])).probability[0]).tolist()
-            self.masses[values] = dict(zip(model.classes, singles, strict=True)) | {
-                "|".join(model.classes): 0.1
-            }
+        classes = gas_model().classes
+        shares = 0.9 * np.random.default_rng(0).dirichlet(np.ones(len(classes)))
+        self.masses = dict(zip(classes, shares.tolist(), strict=True)) | {"|".join(classes): 0.1}
 
-    def live_message(self, node, values):
+    def message(self, node, values):
         reading = {
             "node": node.name,
             "asset": node.series.asset,
             "number": self.turn,
             "time": self.clock.value,
         }
-        reading |= {"values": values, "masses": self.masses[values]}
-        return f"baseline/{node.name}", json.dumps(reading).encode()
+        return f"baseline/{node.name}", json.dumps(
+            reading | {"values": values, "masses": self.masses}
+        ).encode()
 
-    def deliver(self, messages):
+    def deliver(self, messages, gap_s=0.0):
         goal = self.done.value + len(messages)
-        self.link.send(messages)
+        for message in messages:
+            self.client.send([message])
+            self.client.receive(gap_s)
         while self.done.value < goal:
-            self.link.receive(0.0005)
+            self.client.receive(0.005)
+        return []
 
 
 def give_history(site, fleet):
     with site.open_store() as store, Aggregator(site, store, gas_model(), lambda: START) as aggregator:
         for place, (node, pool) in enumerate(fleet):
-            hours = 128 + place // NODES_AN_ASSET % 64  # so that periodic work is not all due at once
+            hours = 24 + place // NODES_AN_ASSET % 24  # so that periodic work is not all due at once
             for age, values in enumerate(random.Random(place).choices(pool, k=hours)):
                 node.measure(START - (hours - age) * HOUR, values)
-        for first in range(1, 193, 32):
+        for first in (1, 33):
             for start in range(0, len(fleet), 150):
                 nodes = [node for node, _ in fleet[start : start + 150] if first <= len(node.records)]
                 aggregator.handle([node.report(first) for node in nodes])
@@ -189,40 +185,35 @@ def main():
             target=target, args=(far_end, done, clock, folder, broker.address, publish), daemon=True
         )
         process.start()
-        with BrokerClient(Endpoint(broker.host, broker.port), ["evinet/v1/bench/+/+/down"]) as link:
-            contest = (BaselineRace if target is run_baseline else Race)(link, pipe, done, clock, fleet)
-            contest.cpu()
+        pipe.send(True)
+        pipe.recv()
+        with BrokerClient(Endpoint(broker.host, broker.port), ["evinet/v1/bench/+/+/down"]) as client:
+            contest = (BaselineRace if target is run_baseline else Race)(client, pipe, done, clock, fleet)
+            contest.run(NODES_AN_ASSET)  # until every node has been heard
             yield contest
         pipe.send(False)
         process.join()
 
-    def show(traffic, theirs, ours):
-        print(f"{traffic:<52}{theirs:9.0f}{ours:9.1f}{theirs / ours:7.1f}x", flush=True)
+    def show(traffic, theirs, ours, delays):
+        slowest = np.quantile(delays, 0.99)
+        print(f"{traffic:<44}{theirs:9.0f}{ours:9.0f}{ours / theirs:8.2f}{slowest:10.2f} s", flush=True)
 
     with Mosquitto(settings="max_queued_messages 20000") as broker, tempfile.TemporaryDirectory() as folder:
         site = Site.open(folder, name="bench")
         fleet = make_fleet(site, ASSETS * NODES_AN_ASSET)
         give_history(site, fleet)
         with race(run_baseline) as contest:
-            loaded, alone = contest.live(ASSETS, 6), contest.live(1, 6, assets=100)
+            (singly, _), (bursts, _) = contest.run(1, 1 / SINGLY_A_SECOND), contest.run(6)
         clock.value = START
-        print(f"{'Traffic':<52}{'baseline':>9}{'evinet':>9}{'ratio':>8}   (CPU microseconds a reading)")
-        with race(run_aggregator, publish=True) as contest:
-            show("Live, 1,000 at once, diagnoses published as JSON", loaded, contest.live(ASSETS, 48))
-        with race(run_aggregator) as contest:
-            show("Live, 1,000 messages at once", loaded, contest.live(ASSETS, 48))
-            show("Live, 100 messages at once", loaded, contest.live(100, 48))
-            show(
-                "Backlog, an asset's nodes in step and together",
-                loaded,
-                np.mean([contest.backlog(True) for _ in range(2)]),
-            )
-            show(
-                "Backlog, nodes out of step and in any order",
-                loaded,
-                np.mean([contest.backlog(False) for _ in range(2)]),
-            )
-            show("Live, one message at a time", alone, contest.live(1, 6, assets=100))
+        print(f"{'CPU microseconds a reading':<44}{'baseline':>9}{'evinet':>9}{'share':>8}{'99% stored':>12}")
+        for publish, option in ((True, ""), (False, ", --no-publish")):
+            with race(run_aggregator, publish) as contest:
+                show(
+                    f"{SINGLY_A_SECOND} a second, singly{option}",
+                    singly,
+                    *contest.run(1, 1 / SINGLY_A_SECOND),
+                )
+                show(f"Bursts of {ASSETS:,}{option}", bursts, *contest.run(24))
 
 
 if __name__ == "__main__":
