@@ -28,6 +28,7 @@ def test_train_writes_a_model_and_the_tables_of_a_node(run_evinet, table, tmp_pa
         "normal",
         ["vibration", "heat"],
     )
+    assert facts["scores"]["right"] > 0.9
     assert "left out 1 row" in done.stderr
     assert Kernel((tmp_path / "m.bin").read_bytes()).model_id == load_model(tmp_path / "m.json").id
 
@@ -47,6 +48,21 @@ def test_evaluate_leaves_a_source_out_and_writes_its_plots(run_evinet, table, tm
     assert ours["right"] > 0.9
     assert sum(map(sum, ours["confusion"].values())) == 60
     assert "Confusion matrix" in (tmp_path / "e.html").read_text()
+
+
+def test_gases_are_scored_for_the_type_and_the_condition_apart(run_evinet, tmp_path):
+    typical = {"Normal": (10, 2, 0), "D2": (200, 380, 450), "T3": (400, 900, 5)}
+    rows = [
+        f"{ch4 + n},{c2h4 + n % 5},{c2h2},{label}"
+        for label, (ch4, c2h4, c2h2) in typical.items()
+        for n in range(12)
+    ]
+    (tmp_path / "lab.csv").write_text("\n".join(["ch4,c2h4,c2h2,label", *rows]))
+    shown = run_evinet("evaluate", tmp_path / "lab.csv", "--folds", "2").stdout
+    lines = [line.split()[2:] for line in shown.splitlines() if line.split()[:2] == ["all", "evinet"]]
+    assert lines[0][:3] == ["24", "100.0%", "100.0%"]
+    assert lines[1] == ["12", "0.0%", "0.0%", "0.0%", "24", "0.0%", "0.0%"]
+    assert "Duval triangle 1" in shown
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,7 @@ from evinet.diagnosis import diagnose
 from evinet.diagnosis.evaluation import fit_folds, held_out_verdicts
 from evinet.diagnosis.scoring import score
 from evinet.errors import EvinetError
-from evinet.model import train
+from evinet.model import Cases, train
 from evinet.model.checking import TOLERANCE, check_tables
 from tests.support.models import QUICK, blobs, cases_of, fitted
 
@@ -50,6 +50,33 @@ def test_awkward_features_give_a_sound_model_that_fits_a_node(spoil):
     model = train(cases_of(values, labels), QUICK)
     assert check_tables(model, values) < TOLERANCE
     assert np.mean(np.array(model.classes)[diagnose(model, values).diagnosis] == labels) > 0.9
+
+
+def test_ten_classes_in_one_view_fit_a_node():
+    values, labels = blobs(classes=10, features=3, rows=12, apart=1.5)
+    assert check_tables(train(cases_of(values, labels), QUICK), values[::6]) < TOLERANCE
+
+
+@pytest.mark.parametrize(
+    "features", [("c2h2", "h2", "c2h4", "ch4"), ("h2", "ch4", "c2h4", "c2h2", "co", "load")]
+)
+def test_a_model_of_some_of_the_gases_is_a_transformers_model(features):
+    typical = {
+        "Normal": {"h2": 10, "ch4": 5, "c2h4": 3, "c2h2": 0},
+        "D2": {"h2": 700, "ch4": 200, "c2h4": 380, "c2h2": 450},
+        "T3": {"h2": 90, "ch4": 400, "c2h4": 900, "c2h2": 5},
+    }
+    centres = np.array([[gases.get(name, 100) for name in features] for gases in typical.values()], float)
+    values = np.repeat(centres, 20, axis=0) * np.random.default_rng(0).lognormal(0, 0.3, (60, len(features)))
+    model = train(Cases.of(values, np.repeat(list(typical), 20), features), QUICK)
+    assert model.frame == ("D2", "T3")
+    assert check_tables(model, centres) < TOLERANCE
+
+    zeros, healthy, arcing, hot = diagnose(model, [centres[0] * 0, *centres]).records()
+    assert zeros["condition"] is None
+    assert healthy["diagnosis"] == "Normal"
+    assert [(row["condition"], row["diagnosis"]) for row in (arcing, hot)] == [("act", "D2"), ("act", "T3")]
+    assert arcing["methods"]["duval_triangle_1"] == "D2"
 
 
 def test_a_class_of_three_rows_is_learnt_and_one_of_two_is_named():
