@@ -19,6 +19,9 @@ def commonality_lines(classes: int) -> tuple[Floats, Floats]:
 
     A class gives p / (N |A|) to each set A that holds it, N = 2**n - 1, and p (1 - 1/n) more to itself.
     q(B) sums that over the supersets of B, for the classes inside B and for those outside.
+
+    Both are rounded to a node's 16 bits. A mass is a sum over up to 512 commonalities, so with many classes
+    that rounding would otherwise set the node and the host apart.
     """
 
     def supersets(size: int) -> float:
@@ -29,7 +32,7 @@ def commonality_lines(classes: int) -> tuple[Floats, Floats]:
     floor = np.append(inside[1:], 0.0)
     inside[1] += 1 - 1 / classes
     floor[0] = 0.0
-    return floor, inside - floor
+    return np.rint(floor * 2**16) / 2**16, np.rint((inside - floor) * 2**16) / 2**16
 
 
 @cache
