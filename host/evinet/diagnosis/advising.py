@@ -5,6 +5,7 @@ from datetime import date, timedelta
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from evinet.assets import ACT, INVESTIGATE, NORMAL, UNKNOWN, WATCH, Limit
 from evinet.channels import channel
@@ -13,7 +14,7 @@ from evinet.diagnosis.results import Diagnoses
 from evinet.diagnosis.wording import amount, describe_class, listed, percent, round_rate
 from evinet.gas import FINDINGS, GASES, is_transformer
 from evinet.gas.advice import action_for, tap_changer_sentences, telling_gases
-from evinet.gas.limits import pick, row_limits
+from evinet.gas.limits import Floats, pick, row_limits
 
 # Days from one sample to the next.
 RESAMPLE_DAYS = {UNKNOWN: 0, NORMAL: 365, WATCH: 182, INVESTIGATE: 30, ACT: 1}
@@ -66,8 +67,9 @@ def _days_after(time: float, days: int) -> date | None:
     return date(1970, 1, 1) + timedelta(min(time // 86400 + days, last))
 
 
-def _what_matters(found: Diagnoses) -> list[tuple[str, ...]]:
-    """For each row that is not normal, the channels that make it so."""
+def weigh_channels(found: Diagnoses) -> tuple[Floats, NDArray[np.bool_]]:
+    """(rows, channels): how much each channel weighs, and whether it is rising or keeps its row from
+    normal."""
     limits = row_limits(found.assets, found.times, found.channels)
     weight, matters = np.zeros(found.values.shape), np.zeros(found.values.shape, bool)
     if is_transformer(found.features):
@@ -75,6 +77,12 @@ def _what_matters(found: Diagnoses) -> list[tuple[str, ...]]:
         matters &= (found.node_condition.max(axis=1) > NORMAL)[:, None]
     matters |= found.rising | (found.values[..., None] > limits.firm).any(axis=2)
     matters &= (found.condition > NORMAL)[:, None] | found.rising
+    return weight, matters
+
+
+def _what_matters(found: Diagnoses) -> list[tuple[str, ...]]:
+    """For each row, the channels that matter, the worst first."""
+    weight, matters = weigh_channels(found)
     order = np.argsort(-weight, axis=1, kind="stable")
     return [
         tuple(found.channels[place] for place in places if held[place])

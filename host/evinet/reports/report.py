@@ -49,7 +49,7 @@ def report_sections(judged: JudgedTable) -> list[Section]:
         Section("Latest condition", _latest(judged)),
         Section(
             "Samples by urgency",
-            [*legend(judged.model, overview.tally), *_listed(judged, ranking)],
+            [*legend(judged.model, judged.samples.tally), *_listed(judged, ranking)],
         ),
         Section("Rows without a diagnosis", _undiagnosed(judged)),
         Section("Fault types", _types(judged, typed)),

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from evinet.alarms.replay import replay
 from evinet.assets import Asset
 from evinet.diagnosis import Context, Diagnoses, diagnose, look_back, with_trends
+from evinet.diagnosis.advising import weigh_channels
 from evinet.model import Model
 from evinet.model.views import Floats
 from evinet.reports.summary import Tally
@@ -28,7 +29,13 @@ class Overview(NamedTuple):
     condition: NDArray[np.intp]
     urgency: Floats
     diagnosis: NDArray[np.intp]
-    tally: Tally
+    measured: NDArray[np.bool_]  # (rows, channels)
+    matters: NDArray[np.bool_]  # (rows, channels)
+
+    @staticmethod
+    def of(found: Diagnoses) -> "Overview":
+        _, matters = weigh_channels(found)
+        return Overview(found.condition, found.urgency, found.diagnosis, np.isfinite(found.values), matters)
 
 
 @dataclass(frozen=True)
@@ -60,16 +67,21 @@ class Samples:
             rows = np.arange(start, min(start + ROWS_AT_ONCE, len(self)))
             yield rows, self.diagnoses_of(rows)
 
-    @cached_property
+    @property
     def overview(self) -> Overview:
-        overview = Overview(
-            np.empty(len(self), np.intp), np.empty(len(self)), np.empty(len(self), np.intp), Tally()
-        )
-        for rows, found in self.blocks():
-            overview.condition[rows], overview.urgency[rows] = found.condition, found.urgency
-            overview.diagnosis[rows] = found.diagnosis
-            overview.tally.add(found)
-        return overview
+        return self._survey[0]
+
+    @property
+    def tally(self) -> Tally:
+        return self._survey[1]
+
+    @cached_property
+    def _survey(self) -> tuple[Overview, Tally]:
+        parts, tally = [], Tally()
+        for _, found in self.blocks():
+            parts.append(Overview.of(found))
+            tally.add(found)
+        return Overview(*map(np.concatenate, zip(*parts, strict=True))), tally
 
     @cached_property
     def _all(self) -> Diagnoses:

@@ -14,7 +14,7 @@ from evinet.assets import CONDITIONS, NORMAL, UNKNOWN, WATCH, Asset
 from evinet.diagnosis import Diagnoses, advise_all
 from evinet.model import Model
 from evinet.model.views import Floats
-from evinet.reports.samples import Rows, Samples, groups, samples_of
+from evinet.reports.samples import Overview, Rows, Samples, groups, samples_of
 from evinet.reports.summary import condition_names
 from evinet.tables import Table
 
@@ -69,23 +69,27 @@ class _Standing(NamedTuple):
 
     worst: int  # the most urgent of its current sound rows, or -1
     failed: int  # a row without evidence that may be newer than those, or -1
+    newest: int  # its newest sound laboratory sample, or -1
 
 
 def triage(diagnoses: Diagnoses, as_of: date, problems: Mapping[int, str] | None = None) -> list[Entry]:
     """One entry for each asset that is not retired. Rows belong together by their assets' ids, in any order.
 
     An asset stands as the most urgent of: its newest day's laboratory samples, its newest monitor reading,
-    and any undated row. `as_of` is today. `problems` says, by row, why one could not be read or dated.
+    any undated row, and the last sample to show a raised gas that has not been measured since.
+    `as_of` is today. `problems` says, by row, why one could not be read or dated.
     """
     numbers: dict[str, int] = {}
     series = np.array(
         [-1 if a.retired else numbers.setdefault(a.id, len(numbers)) for a in diagnoses.assets], int
     )
-    standings = _standings(groups(series), diagnoses.times, diagnoses.laboratory, diagnoses.urgency, as_of)
+    standings = _standings(
+        groups(series), diagnoses.times, diagnoses.laboratory, Overview.of(diagnoses), as_of
+    )
     # An older normal sample must not stand for a newer one that could not be read.
     rows = [
         failed if failed >= 0 and (worst < 0 or diagnoses.condition[worst] == NORMAL) else worst
-        for worst, failed in standings
+        for worst, failed, _ in standings
     ]
     found, entries = diagnoses[np.array(rows, np.intp)], []
     columns = zip(rows, standings, advise_all(found), condition_names(found), found.records(), strict=True)
@@ -125,16 +129,16 @@ def rank(entry: Entry) -> tuple[int, bool, float, str]:
 
 
 def _standings(
-    assets: Iterable[Rows], times: Floats, laboratory: NDArray[np.bool_], urgency: Floats, as_of: date
+    assets: Iterable[Rows], times: Floats, laboratory: NDArray[np.bool_], overview: Overview, as_of: date
 ) -> list[_Standing]:
-    days, sound = times // _DAY_S, ~np.isnan(urgency)
+    days, sound = times // _DAY_S, overview.condition != UNKNOWN
     # Samples of one day count together. A monitor's readings follow one another.
     moments = np.where(laboratory, days, times)
     # A mistyped year must not hide the sample that is really the newest.
     past = days <= (as_of - _EPOCH.date()).days
     standings = []
     for rows in assets:
-        current, failed = [rows[sound[rows] & np.isnan(times[rows])]], []
+        current, failed, samples = [rows[sound[rows] & np.isnan(times[rows])]], [], rows[:0]
         for source in filter(len, (rows[laboratory[rows]], rows[~laboratory[rows]])):
             dated = source[sound[source] & ~np.isnan(times[source])]
             for some in filter(len, (dated, dated[past[dated]])):
@@ -142,10 +146,23 @@ def _standings(
             newest, lacking = days[dated].max(initial=-np.inf), source[~sound[source]]
             if laboratory[source[0]]:
                 failed.append(lacking[~(days[lacking] < newest)])
+                samples = dated
+                current.append(_not_measured_since(dated, days, overview))
             else:
                 failed.append(lacking[(days[lacking] > newest + _MONITOR_GRACE_DAYS) | (len(dated) == 0)])
-        standings.append(_Standing(_highest(current, urgency), _highest(failed, times)))
+        standings.append(
+            _Standing(
+                _highest(current, overview.urgency), _highest(failed, times), _highest([samples], times)
+            )
+        )
     return standings
+
+
+def _not_measured_since(samples: Rows, days: Floats, overview: Overview) -> Rows:
+    """The samples in which a channel mattered on the last day that it was measured."""
+    measured_on = np.where(overview.measured[samples], days[samples, None], -np.inf)
+    is_last = measured_on == measured_on.max(axis=0, initial=-np.inf)
+    return samples[(is_last & overview.matters[samples]).any(axis=1)]
 
 
 def _highest(rows: list[Rows], by: Floats) -> int:
@@ -163,7 +180,7 @@ def _doubts(diagnoses: Diagnoses, standing: _Standing, as_of: date, problems: Ma
     def cause(row: int) -> str:
         return f" ({problems[row]})" if row in problems else ""
 
-    worst, failed = standing
+    worst, failed, newest = standing
     said, sampled = [], _moment(diagnoses.times[worst]) if worst >= 0 else None
     if failed >= 0:
         what = "sample" if diagnoses.laboratory[failed] else "reading"
@@ -181,6 +198,13 @@ def _doubts(diagnoses: Diagnoses, standing: _Standing, as_of: date, problems: Ma
         said.append(f"This sample has no date, so it may be the newest{cause(worst)}.")
     elif sampled and sampled.date() > as_of + timedelta(1):
         said.append("This sample is dated in the future.")
+    elif (
+        diagnoses.laboratory[worst]
+        and sampled
+        and (later := _moment(diagnoses.times[newest]))
+        and later.date() > sampled.date()
+    ):
+        said.append(f"The sample of {later:%Y-%m-%d} does not clear this earlier one.")
     elif worst in problems:
         said.append(f"See {problems[worst]}.")
     return said
@@ -194,11 +218,11 @@ def triage_tables(model: Model, tables: Sequence[Table], as_of: date) -> list[En
 def triage_samples(samples: Samples, tables: Sequence[Table], as_of: date) -> list[Entry]:
     """The same, for a caller that has the tables' `samples`."""
     starts = np.cumsum([0, *map(len, tables)]).tolist()
-    laboratory, urgency = np.asarray(samples.context.laboratory), samples.overview.urgency
+    laboratory, overview = np.asarray(samples.context.laboratory), samples.overview
 
     # Only the rows that decide are diagnosed in full.
     deciding = np.array(
-        _standings(groups(samples.series), samples.times, laboratory, urgency, as_of), np.intp
+        _standings(groups(samples.series), samples.times, laboratory, overview, as_of), np.intp
     )
     rows = np.union1d(deciding[deciding >= 0], np.flatnonzero(samples.series < 0))
     found, places = samples.diagnoses_of(rows), {row: place for place, row in enumerate(rows.tolist())}

@@ -105,6 +105,19 @@ def test_a_fault_stands_behind_an_unreadable_sample_or_a_mistyped_year(listed):
     assert units["A"]["reason"].startswith("The sample of 2026-01-15 could not be read")
 
 
+def test_only_a_sample_that_measures_the_raised_gas_clears_it(listed):
+    rows = [
+        "A,2025-01-15,9,3,1,2,45",
+        "A,2026-01-15,6,2,1,1,",
+        "B,2025-01-15,9,3,1,2,45",
+        "B,2026-01-15,6,2,,1,0",
+    ]
+    Path("t.csv").write_text(HEADER + "\n".join(rows))
+    units = listed("t.csv")
+    assert conditions(units) == {"A": "act", "B": "normal"}
+    assert units["A"]["reason"].startswith("The sample of 2026-01-15 does not clear this earlier one.")
+
+
 def test_each_named_unit_is_an_asset_and_nameless_samples_stand_alone(listed):
     assert conditions(listed("number-and-name.xlsx")) == {"GT1": "act", "GT2": "normal"}
     Path("t.csv").write_text(
