@@ -97,7 +97,7 @@ def test_two_bad_nodes_in_five_cost_at_most_two_points(kind, cases, held_out):
         score(broken[published], cases[published]).right
         > score(sound[published], cases[published]).right - 0.02
     )
-    assert score(broken, cases).missed < score(sound, cases).missed + 0.02
+    assert score(broken, cases).missed < score(sound, cases).missed + 0.01
 
 
 def test_the_built_in_model_does_no_worse_on_the_cases_that_it_saw(cases, held_out):
