@@ -1,10 +1,12 @@
 """A dashboard on a real port, over an aggregator that runs on the test's own clock."""
 
+import json
 from contextlib import contextmanager
 from functools import cache
 
 import httpx
 import numpy as np
+import pytest
 
 from evinet.model import train
 from evinet.model.cases import Cases
@@ -51,3 +53,13 @@ def flywheel_model(normal="smooth"):
     values = centres + np.random.default_rng(0).normal(0, 0.5, centres.shape)
     labels = [("smooth",)] * 30 + [(MARKUP,)] * 30
     return train(Cases.of(values, labels, ("vibration", "<b>heat</b>"), normal=normal))
+
+
+def get(client, path, **parameters):
+    response = client.get(f"/api/v1/{path}", params=parameters)
+    assert response.status_code == 200, response.text
+    return json.loads(response.text, parse_constant=pytest.fail)
+
+
+def upload(client, data, name="lab.csv", path="/api/v1/diagnose", **fields):
+    return client.post(path, files={"file": (name, data)}, data=fields)

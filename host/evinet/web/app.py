@@ -13,7 +13,7 @@ from starlette.staticfiles import StaticFiles
 from evinet.charts import plotly_script
 from evinet.errors import EvinetError
 from evinet.store.database import StoreError
-from evinet.web import api, monitoring, pages, sessions
+from evinet.web import alarm_api, alarm_pages, api, monitoring, pages, sessions, upload_api, upload_pages
 from evinet.web.backend import Backend
 from evinet.web.guard import Guard
 from evinet.web.rendering import PLOTLY_URL, refusal
@@ -38,7 +38,7 @@ def build_app(backend: Backend, exposed: bool) -> FastAPI:
         exception_handlers=dict.fromkeys((HTTPException, RequestValidationError, EvinetError), _refuse),
     )
     app.state.backend = backend
-    for module in (api, monitoring, pages, sessions):
+    for module in (api, alarm_api, upload_api, monitoring, pages, alarm_pages, upload_pages, sessions):
         app.include_router(module.router)
     app.add_api_route(PLOTLY_URL, _plotly, include_in_schema=False)
     app.mount("/static", StaticFiles(directory=Path(__file__).with_name("static")))

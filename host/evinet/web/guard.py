@@ -20,7 +20,7 @@ from evinet.web.uploads import MAX_UPLOAD_BYTES, TOO_LARGE
 log = logging.getLogger(__name__)
 
 _MAX_BODY_BYTES = 65_536
-_PUBLIC = ("/health", "/login", "/static/style.css", "/static/icon.svg")
+_PUBLIC = ("/health", "/login", "/static/style.css", "/static/desk.css", "/static/icon.svg")
 _UPLOADS = ("/diagnose", "/api/v1/diagnose")
 _PROXY_HEADERS = ("forwarded", "x-forwarded-for", "x-forwarded-host", "x-real-ip")
 _HEADERS = {

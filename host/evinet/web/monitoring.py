@@ -13,8 +13,8 @@ from prometheus_client.registry import Collector
 from evinet.fleet.alarms import list_alarms
 from evinet.fleet.nodes import STATES, list_nodes
 from evinet.store.database import StoreError
-from evinet.web.api import TOKEN
 from evinet.web.backend import Backend, BackendOf, Health
+from evinet.web.endpoints import TOKEN
 
 router = APIRouter()
 

@@ -3,9 +3,7 @@
 from datetime import datetime
 from typing import Annotated, Any, Generic, Literal, TypeVar
 
-from pydantic import BaseModel, ConfigDict, Field
-
-from evinet.fleet.alarms import MAX_NOTE
+from pydantic import BaseModel, Field
 
 Item = TypeVar("Item")
 Severity = Literal["warning", "critical"]
@@ -111,48 +109,6 @@ class History(BaseModel):
     truncated: bool = Field(description="The period holds older readings; ask again with an earlier end.")
 
 
-class Alarm(BaseModel):
-    id: str
-    site: str
-    asset: str
-    subject: Literal["asset", "node"]
-    node: str | None
-    kind: str = Field(description="burst, rise, level or diagnosis; for a node silent, stuck or disagreeing.")
-    severity: Severity
-    raised: datetime
-    updated: datetime
-    cleared: datetime | None
-    acknowledged: datetime | None
-    acknowledged_by: str
-    note: str
-    features: list[str]
-    diagnosis: str | None
-    reasons: list[str] = Field(description="Why it was raised, then what else was found.")
-
-
-class Event(BaseModel):
-    id: str
-    change: Literal["raised", "escalated", "amended", "acknowledged", "cleared"]
-    time: datetime
-    reason: str
-
-
-class AlarmWithEvents(Alarm):
-    events: list[Event]
-
-
-class Acknowledgement(BaseModel):
-    model_config = ConfigDict(extra="forbid")
-
-    note: str = Field("", max_length=MAX_NOTE)
-    by: str = Field(
-        "", max_length=100, description="Used only where there is no login to take the name from."
-    )
-    seen: datetime | None = Field(
-        None, description="The alarm's `updated` as you saw it. If it has got worse since, the answer is 409."
-    )
-
-
 class NodeStatus(BaseModel):
     site: str
     name: str
@@ -198,16 +154,3 @@ class Health(BaseModel):
     healthy: bool
     problems: dict[str, str] = Field(description="Of this process, by part.")
     sites: list[Site]
-
-
-class Row(Diagnosis):
-    row: int = Field(description="The line in the file.")
-    asset: str | None = None
-    sample: str | None = None
-    time: str | None = Field(None, description="With a zone only if the file gives one.")
-    problems: list[str]
-
-
-class DiagnosedFile(BaseModel):
-    account: list[str] = Field(description="How the file was read: the columns taken, notes and problems.")
-    rows: list[Row]

@@ -1,6 +1,4 @@
-import io
 import json
-import zipfile
 
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
@@ -8,19 +6,12 @@ from prometheus_client.parser import text_string_to_metric_families
 from evinet.fleet.queries import Queries
 from evinet.site.folder import Site
 from evinet.store.database import Store
-from evinet.web.uploads import MAX_UPLOAD_BYTES, MAX_UPLOAD_ROWS
 from tests.support.reports import ARCING, HOUR
 from tests.support.servers import Postgres
 from tests.support.serving import Rig
-from tests.support.web import AS_BROWSER, LAB_FILE, MARKUP, WORSE, carry_on, flywheel_model, populate, serving
+from tests.support.web import AS_BROWSER, MARKUP, carry_on, flywheel_model, get, populate, serving, upload
 
 PAGES = ("/", "/alarms", "/alarms?show=cleared", "/nodes", "/diagnose", "/api")
-
-
-def get(client, path, **parameters):
-    response = client.get(f"/api/v1/{path}", params=parameters)
-    assert response.status_code == 200, response.text
-    return json.loads(response.text, parse_constant=pytest.fail)
 
 
 def metrics(client):
@@ -30,10 +21,6 @@ def metrics(client):
         for family in families
         for sample in family.samples
     }
-
-
-def upload(client, data, name="lab.csv", path="/api/v1/diagnose", **fields):
-    return client.post(path, files={"file": (name, data)}, data=fields)
 
 
 def test_the_fleet_is_ranked_and_stale_assets_are_null(client, alarm):
@@ -85,22 +72,6 @@ def test_no_line_is_drawn_across_a_silence(rig, client):
     assert {share for trace in figures["beliefs"]["data"] for share in trace["y"][-5:-3]} == {0}
 
 
-def test_an_acknowledgement_reaches_the_aggregator_and_is_never_replaced(rig, client, alarm):
-    path, given = f"/api/v1/alarms/{alarm['id']}/acknowledge", {"by": "kim", "note": MARKUP}
-    seen = get(client, f"alarms/{alarm['id']}")["updated"]
-    assert client.post(path, json=given | {"seen": seen}).json()["note"] == MARKUP
-    assert client.post(path, json=given).status_code == 200
-    assert client.post(path, json={"by": "lee", "note": "mine"}).status_code == 409
-    carry_on(rig, 1)
-    assert get(client, f"alarms/{alarm['id']}")["events"][-1]["change"] == "acknowledged"
-
-
-def test_an_alarm_that_got_worse_is_not_acknowledged_unseen(rig, client, alarm):
-    carry_on(rig, 6, WORSE)
-    response = client.post(f"/api/v1/alarms/{alarm['id']}/acknowledge", json={"seen": alarm["updated"]})
-    assert (response.status_code, get(client, f"alarms/{alarm['id']}")["acknowledged"]) == (409, None)
-
-
 def test_nodes_and_alarms_can_be_narrowed(client):
     states = {node["name"]: node["state"] for node in get(client, "nodes")["items"]}
     assert (states["quiet-a"], states["silent-a"], states["unheard"]) == ("ok", "stale", "never heard")
@@ -134,38 +105,6 @@ def test_bad_requests_get_one_line(client, alarm):
     ):
         assert client.post(path, content=body, headers=kind).status_code in (400, 422), body[:20]
     assert client.post(path, json={"note": "x" * 70_000}).status_code == 413
-
-
-def test_an_upload_gives_what_the_command_gives(client, run_evinet, tmp_path):
-    (tmp_path / "lab.csv").write_bytes(LAB_FILE)
-    printed = run_evinet("diagnose", tmp_path / "lab.csv", "--format", "json").stdout.splitlines()
-    rows = upload(client, LAB_FILE).json()["rows"]
-    assert rows == [{"sample": None} | json.loads(line) for line in printed]
-
-
-def test_the_form_settles_what_a_file_leaves_open(client):
-    data = b"Gas one;CH4\n1,234;5\n"
-    assert upload(client, data, columns="h2=Gas one").status_code == 422
-    for mark, h2 in ((",", 1.234), (".", 1234)):
-        found = upload(client, data, columns="h2=Gas one", decimal=mark).json()
-        assert found["rows"][0]["readings"]["h2"] == pytest.approx(h2)
-
-
-@pytest.mark.parametrize("path", ["/api/v1/diagnose", "/diagnose"])
-def test_uploads_have_limits_and_bad_ones_name_the_cause(client, path):
-    with zipfile.ZipFile(packed := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as book:
-        book.writestr("xl/worksheets/sheet1.xml", bytes(11 * MAX_UPLOAD_BYTES))
-    for data, status, cause in (
-        (b"", 422, "empty"),
-        (b"PK\x03\x04 cut short", 422, "lab.csv"),
-        (b"1" * (MAX_UPLOAD_BYTES + 1), 413, "5 MB"),
-        (b"1" * (2 * MAX_UPLOAD_BYTES), 413, "5 MB"),
-        (packed.getvalue(), 413, "unpacks"),
-        (b"H2\n" + b"1\n" * (MAX_UPLOAD_ROWS + 1), 413, "rows"),
-    ):
-        response = upload(client, data, path=path)
-        assert (response.status_code, cause in response.text) == (status, True), cause
-    assert upload(client, LAB_FILE, path=path).status_code == 200
 
 
 def test_the_description_covers_every_route_and_names_no_other_host(client):

@@ -1,0 +1,111 @@
+import threading
+from functools import partial
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+
+import pytest
+from playwright.sync_api import expect
+
+from evinet.fleet.alarms import acknowledge, get_alarm
+from evinet.web.server import Dashboard
+from evinet.web.uploads import MAX_UPLOAD_BYTES
+from tests.support.pages import DRAWN, hurry
+from tests.support.reports import HOT
+from tests.support.web import LAB_FILE, MARKUP, WORSE, carry_on
+
+
+def send_file(page, data, name="lab.csv"):
+    page.set_input_files("input[type=file]", {"name": name, "mimeType": "text/csv", "buffer": data})
+    page.get_by_role("button", name="Diagnose").click()
+
+
+def test_updates_come_by_themselves_and_spare_what_is_being_typed(rig, visit, client):
+    page = visit(client.dashboard.url + "/alarms")
+    card = page.locator(".alarm", has_text="silent-a")
+    card.get_by_label("Your name").fill("kim")
+    card.get_by_label("Note").press_sequentially("oil sampled")
+    page.keyboard.press("Home")
+    carry_on(rig, 6, quiet=HOT)
+    expect(page.locator(".alarm", has_text="quiet").first).to_be_visible()
+    page.keyboard.type(MARKUP)
+    card.get_by_role("button").click()
+    expect(card.locator(".note")).to_have_text(MARKUP + "oil sampled")
+    expect(card).to_contain_text("Acknowledged by kim")
+    assert page.evaluate("window.ran") is None
+
+
+def test_a_note_outlasts_an_escalation_and_a_colleague(rig, visit, client, alarm):
+    page = visit(client.dashboard.url + "/alarms")
+    card = page.locator(f"#alarm-{alarm['id']}")
+    card.get_by_label("Note").fill("half written")
+    carry_on(rig, 6, WORSE)
+    hurry(page)
+    expect(card).to_contain_text(get_alarm(rig.queries, alarm["id"])["reasons"][-1])
+    card.get_by_role("button").click()
+    expect(card.locator("output")).to_contain_text("got worse")
+    acknowledge(rig.queries, alarm["id"], "lee")
+    hurry(page)
+    expect(card).to_contain_text("Acknowledged by lee")
+    expect(card.get_by_label("Note")).to_have_value("half written")
+
+
+def test_a_lost_server_is_plain_and_so_is_its_return(rig, visit):
+    with Dashboard(rig.queries, rig.site.path, "127.0.0.1:0") as dashboard:
+        page = visit(dashboard.url)
+        expect(page.locator("#pulse")).to_have_text("Live")
+    hurry(page)
+    expect(page.locator("#lost")).to_contain_text("Not live. The server does not answer.")
+    assert page.title().startswith("Not live")
+    with Dashboard(rig.queries, rig.site.path, f"127.0.0.1:{dashboard.port}"):
+        expect(page.locator("#lost")).to_be_hidden()
+
+
+def test_logging_in_leads_to_the_page_that_was_asked_for(visit, client):
+    password = client.dashboard.logins.add("kim")
+    page = visit(client.dashboard.url + "/nodes?search=silent")
+    page.get_by_label("Name").fill("kim")
+    page.get_by_label("Password").fill(password)
+    page.keyboard.press("Enter")
+    expect(page.locator("#nodes tbody th")).to_have_text(["silent-a"])
+    page.get_by_role("button", name="Log out").click()
+    expect(page.locator("h1")).to_have_text("Log in")
+
+
+def test_a_file_is_diagnosed_saved_or_refused(visit, client):
+    page = visit(client.dashboard.url + "/diagnose")
+    send_file(page, LAB_FILE.replace(b"\nA,", b"\n<img src=x onerror=ran=1>,"))
+    expect(page.locator("#report")).to_contain_text("<img src=x onerror=ran=1>")
+    page.wait_for_function(DRAWN)
+    expect(page.locator("#report .gtitle").first).to_contain_text("Duval")
+    assert page.evaluate("window.ran") is None
+    page.get_by_label("Result").select_option("csv")
+    with page.expect_download() as download:
+        send_file(page, LAB_FILE)
+    assert ",D2," in download.value.path().read_text().splitlines()[2]
+    send_file(page, b"1" * (MAX_UPLOAD_BYTES + 1))
+    assert "5 MB" in page.evaluate("document.querySelector('input[type=file]').validationMessage")
+    send_file(page, b"")
+    expect(page.locator("#upload .problem")).to_contain_text("the file is empty")
+
+
+@pytest.mark.parametrize("host", ["localhost", "127.0.0.1"])
+def test_another_site_can_link_to_a_page_and_do_nothing_else(rig, browser, client, alarm, tmp_path, host):
+    url = client.dashboard.url
+    (tmp_path / "other").mkdir()
+    (tmp_path / "other" / "index.html").write_text(
+        f'<iframe src="{url}/"></iframe><a href="{url}/">Fleet</a>'
+    )
+    handler = partial(SimpleHTTPRequestHandler, directory=tmp_path / "other")
+    with ThreadingHTTPServer(("127.0.0.1", 0), handler) as other, browser.new_context() as context:
+        threading.Thread(target=other.serve_forever, args=[0.02], daemon=True).start()
+        page = context.new_page()
+        page.goto(f"http://{host}:{other.server_port}/")
+        other.shutdown()
+        fetch = "([url, options]) => fetch(url, options).then((answer) => answer.text(), () => '')"
+        assert page.evaluate(fetch, [f"{url}/api/v1/assets", {}]) == ""
+        for options in ({"mode": "no-cors"}, {"headers": {"Content-Type": "application/json"}}):
+            post = {"method": "POST", "body": "{}", **options}
+            page.evaluate(fetch, [f"{url}/api/v1/alarms/{alarm['id']}/acknowledge", post])
+        assert not any(alarm["acknowledged"] for alarm in rig.alarms())
+        assert "arcing" not in page.frames[1].content()
+        page.get_by_text("Fleet").click()
+        expect(page.locator("#fleet")).to_contain_text("arcing")
