@@ -7,7 +7,7 @@ from evisim.programs import find_program
 from tests.support.node_process import BrokerHost, NodeProcess, write_board
 from tests.support.servers import Mosquitto, wait_until
 
-HEAP = "104K"  # for 64-bit words
+HEAP = "88K"  # for 64-bit words
 
 # main.py, on ticks that wrap as a board's do, a second after the start.
 WRAPPING = """

@@ -137,7 +137,7 @@ class Updater:
         return None
 
     def _bundle(self, node: ProvisionedNode, change: Change, report: wire_host.Report) -> bytes:
-        files = {}
+        files: dict[str, bytes] = {}
         arch = firmware.native_arch(report.health.mpy)
         model = self._choose_model(node, change, report.series.model_id)
         drivers = change.settings.drivers if change.settings else {}
