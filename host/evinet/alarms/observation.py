@@ -39,7 +39,7 @@ class Observation(NamedTuple):
 
     def to_json(self) -> str:
         values = {name: value for name, value in self.values.items() if value == value}
-        return json.dumps(self._asdict() | {"values": values, "verdict": self.verdict._asdict()})
+        return to_json(self._asdict() | {"values": values, "verdict": self.verdict._asdict()}).decode()
 
     @classmethod
     def from_json(cls, text: str | bytes) -> "Observation":

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NamedTuple
 
 from sqlalchemy import Connection, Row, func, select, update
@@ -33,7 +34,7 @@ class RegisterEntry:
     merged_into: str | None = None
     mute: Mute | None = None
 
-    @property
+    @cached_property
     def row_id(self) -> int:
         """The id by which other tables refer to it."""
         return schema.id_of(self.site, "asset", self.asset.id)

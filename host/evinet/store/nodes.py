@@ -57,9 +57,11 @@ class Stream:
     latest_number: int | None = None
     was_late: bool = False  # whether its latest report was held up on the way; not stored
     id: int = field(init=False)
+    node_id: int = field(init=False)
 
     def __post_init__(self) -> None:
         self.id = schema.id_of(self.site, "stream", self.node, self.epoch)
+        self.node_id = schema.id_of(self.site, "node", self.node)
 
 
 class Notice(NamedTuple):
@@ -144,7 +146,7 @@ def write_streams(db: Connection, site: str, streams: Iterable[Stream]) -> None:
         {
             "id": stream.id,
             "site_id": site_id,
-            "node_id": schema.id_of(site, "node", stream.node),
+            "node_id": stream.node_id,
             "epoch": stream.epoch,
             "contiguous": stream.contiguous,
             "dropped": stream.dropped,
