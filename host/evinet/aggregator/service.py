@@ -4,6 +4,7 @@ import json
 import logging
 import threading
 import time
+from collections import Counter
 from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any, Self
@@ -11,12 +12,12 @@ from typing import Any, Self
 from evinet.aggregator.aggregator import Aggregator
 from evinet.aggregator.batch import Batch
 from evinet.aggregator.duplicates import DuplicateCheck
+from evinet.aggregator.parts import Courier, Part
 from evinet.aggregator.publishing import messages_for
 from evinet.aggregator.watching import MQTT
 from evinet.mqtt.address import Endpoint, split_address
 from evinet.mqtt.client import BrokerClient, BrokerError, Message
 from evinet.notify.announcer import Announcer
-from evinet.notify.webhook import Webhook
 from evinet.store.database import StoreError
 from evinet.store.outbox import Outbox
 from evinode import wire
@@ -41,6 +42,9 @@ class Service:
     Entering raises if the port is taken or the broker is out of reach; later outages are ridden out. `port`
     is the broker's, which for `listen="127.0.0.1:0"` is a free one. With a `certificate` and its `key` the
     embedded broker speaks TLS. Without `publish`, nothing but acknowledgements goes out over MQTT.
+
+    Add to `parts` and `couriers` before entering. They start once the aggregator runs, and `endpoint` then
+    says how this process logs in to the broker.
     """
 
     def __init__(
@@ -51,7 +55,6 @@ class Service:
         *,
         certificate: Path | None = None,
         key: Path | None = None,
-        webhook: str | None = None,
         publish: bool = True,
         gather_s: float = GATHER_S,
     ) -> None:
@@ -61,7 +64,8 @@ class Service:
             broker = Endpoint.parse(broker, site.host_credentials.username, site.host_credentials.password)
         self._external = broker
         self._listen = (*split_address(listen, 8883 if certificate else 1883), certificate, key)
-        self._webhook = Webhook(Outbox(store, site.name, "webhook"), webhook) if webhook else None
+        self.parts: list[Part] = []
+        self.couriers: list[Courier] = []
         self._publish, self._gather_s = publish, gather_s
         self._duplicates = DuplicateCheck(site, store)
         self._client: BrokerClient | None = None
@@ -78,30 +82,31 @@ class Service:
         aggregator = self.aggregator
         with ExitStack() as stack:
             if self._external:
-                self._endpoint = self.address = self._external
+                self.endpoint = self.address = self._external
             else:
                 from evinet.mqtt.broker import EmbeddedBroker
 
                 broker = stack.enter_context(EmbeddedBroker(aggregator.site, *self._listen))
-                self._endpoint, self.address = broker.endpoint, broker.address
+                self.endpoint, self.address = broker.endpoint, broker.address
             self.port = self.address.port
             stack.callback(aggregator.close)
             stack.callback(self._disconnect)
             aggregator.close()  # so that it starts anew, with these destinations
-            aggregator.destinations = [MQTT] * self._publish + ["webhook"] * bool(self._webhook)
+            aggregator.destinations = [MQTT] * self._publish + [each.destination for each in self.couriers]
             aggregator.listeners.append(self._batches.append)
             stack.callback(aggregator.listeners.remove, self._batches.append)
-            if self._webhook:
-                stack.callback(self._webhook.close)
             self._connect()
             aggregator.beat(json.dumps(self.status()))
             self._thread.start()
+            stack.callback(self._thread.join)
+            stack.callback(self.stop)
+            for part in (*self.couriers, *self.parts):
+                part.start()
+                stack.callback(part.stop)
             self._cleanup = stack.pop_all()
         return self
 
     def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
-        self.stop()
-        self._thread.join()
         self._cleanup.close()
         if self._failure and kind is None:
             raise self._failure
@@ -116,30 +121,30 @@ class Service:
 
     def status(self) -> dict[str, Any]:
         """The facts for a health check and for metrics. They need no database, and so tell of its loss."""
-        aggregator, webhook = self.aggregator, self._webhook
+        aggregator, parts = self.aggregator, (*self.couriers, *self.parts)
         stopped = "the aggregator has stopped" if self._stopping.is_set() else None
         if not stopped and time.monotonic() - self._turned_at > _STALLED_S:
             stopped = "the aggregator is stalled; its disk may hang, or nothing reads its output"
-        counters = dict(aggregator.counters)
-        if webhook:
-            counters |= {"webhook_deliveries": webhook.delivered, "webhook_failures": webhook.failures}
+        counters = Counter(dict(aggregator.counters))
+        for part in parts:
+            counters.update(dict(part.counters))
         problems = {
             "aggregator": stopped,
             "database": aggregator.problem,
             "broker": self._broker_problem,
-            "webhook": webhook and webhook.problem,
+            **{part.name: part.problem for part in parts},
         }
         return {
             "healthy": not any(problems.values()),
             "standing_by": aggregator.standing_by,
             "problems": {part: text for part, text in problems.items() if text},
-            "counters": counters,
+            "counters": dict(counters),
         }
 
     def _connect(self) -> None:
         site = self.aggregator.site.name
         topics = [wire.topic(site, "+", "+", wire.UP), self._duplicates.topic]
-        client = self._client = BrokerClient(self._endpoint, topics)
+        client = self._client = BrokerClient(self.endpoint, topics)
         if self._publish:
             self._announcer = Announcer(Outbox(self.aggregator.store, site, MQTT), client)
         self._early: list[Message] = []
@@ -225,8 +230,8 @@ class Service:
     def _wake_couriers(self) -> None:
         if self._announcer:
             self._announcer.has_news = True
-        if self._webhook:
-            self._webhook.wake()
+        for courier in self.couriers:
+            courier.wake()
 
     def _pass_on(self) -> None:
         """Publish what has been committed since the last call."""

@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 from evinet.errors import EvinetError
 from evinet.files import is_open_as, is_stream
-from evinet.site.folder import LOGINS_FOLDER, READINGS_FILE, REGISTRY_FILE, SECRET_FILE
+from evinet.site.folder import LOGINS_FOLDER, READINGS_FILE, REGISTRY_FILE, SECRET_FILE, SETTINGS_FILE
 
 _HEAD_BYTES = 1 << 18
 _WORKBOOK_PARTS_WITH_TEXT = ("xl/sharedStrings.xml", "xl/worksheets/sheet1.xml")
@@ -115,7 +115,7 @@ def _owning_site(path: Path) -> Path | None:
     for entry in (path, *path.parents):
         name = entry.name.lower()
         reserved = (
-            name in (SECRET_FILE, LOGINS_FOLDER, "tls")
+            name in (SECRET_FILE, SETTINGS_FILE, LOGINS_FOLDER, "tls")
             or name.startswith((REGISTRY_FILE, READINGS_FILE))  # SQLite's journals too
             or name.endswith(".lock")
         )

@@ -32,6 +32,8 @@ class _NoRedirects(urllib.request.HTTPRedirectHandler):
 class Webhook:
     """Posts an outbox in order, in a thread of its own, and tries for ever with a growing pause."""
 
+    name = destination = "webhook"
+
     def __init__(self, outbox: Outbox, url: str) -> None:
         try:
             parts = urlsplit(url)
@@ -48,24 +50,25 @@ class Webhook:
             self._headers["Authorization"] = "Basic " + base64.b64encode(login.encode()).decode()
         self.outbox = outbox
         self.problem: str | None = None
-        self.delivered = self.failures = 0
+        self.counters = {"webhook_deliveries": 0, "webhook_failures": 0}
         self._news, self._stopping = threading.Event(), threading.Event()
         self._thread = threading.Thread(target=self._run, name="webhook", daemon=True)
 
+    def start(self) -> None:
+        self._thread.start()
+
     def wake(self) -> None:
         """Look for waiting events. Nothing is sent before the first call."""
-        if not self._thread.ident:
-            self._thread.start()
         self._news.set()
 
-    def close(self) -> None:
+    def stop(self) -> None:
         self._stopping.set()
         self._news.set()
-        if self._thread.ident:
-            self._thread.join(2)
+        self._thread.join(2)
 
     def _run(self) -> None:
         pause = _FIRST_RETRY_S
+        self._news.wait()
         while not self._stopping.is_set():
             self._news.clear()
             try:
@@ -91,7 +94,7 @@ class Webhook:
                 try:
                     self._post(letter.json)
                 except (OSError, HTTPException, UnicodeError) as error:
-                    self.failures += 1
+                    self.counters["webhook_failures"] += 1
                     if not isinstance(error, HTTPError):
                         return (
                             f"the webhook at {self._host} is out of reach: {getattr(error, 'reason', error)}"
@@ -100,7 +103,7 @@ class Webhook:
                     if error.code not in (400, 409, 413, 422):
                         return problem
                 else:
-                    self.delivered += 1
+                    self.counters["webhook_deliveries"] += 1
                     self.outbox.remove([letter.position])
         return problem
 

@@ -1,4 +1,4 @@
-"""One file that holds a whole site: its secret, key generations, models, logins, readings and alarms.
+"""One file that holds a whole site: its secret, nodes, models, logins, settings, readings and alarms.
 
 It is a ZIP of the site's folder, and of a SQLite copy of its rows where these are in PostgreSQL.
 """
@@ -15,7 +15,8 @@ from pathlib import Path
 
 from evinet.errors import EvinetError
 from evinet.files import blaming, replacing
-from evinet.site.folder import LOGINS_FOLDER, READINGS_FILE, REGISTRY_FILE, SECRET_FILE, Site
+from evinet.site.folder import LOGINS_FOLDER, READINGS_FILE, REGISTRY_FILE, SECRET_FILE, SETTINGS_FILE, Site
+from evinet.site.settings import without_secrets
 from evinet.store.database import Store
 from evinet.store.sites import copy_site, update_site
 
@@ -25,8 +26,16 @@ _MANIFEST = "evinet-backup.json"
 _FOLDERS = {LOGINS_FOLDER: re.compile(r"\w[\w.-]*\.json"), "tls": re.compile(r"(authority|broker)\.pem")}
 
 
-def back_up(site: Site, path: Path) -> None:
-    """Write the backup, readable by its owner only. The aggregator may go on running."""
+def back_up(site: Site, path: Path) -> str | None:
+    """Write the backup, readable by its owner only. The aggregator may go on running.
+
+    A faulty settings file does not stop it: the file is left out, and the fault is returned.
+    """
+    settings = fault = None
+    try:
+        settings = without_secrets(site.path) if (site.path / SETTINGS_FILE).exists() else None
+    except (EvinetError, OSError) as error:
+        fault = str(error)
     with replacing(path, private=True) as scratch, tempfile.TemporaryDirectory(dir=scratch.parent) as work:
         folder = Path(work)
         # The readings first: the registry, copied after them, then knows every node and model that they name.
@@ -41,6 +50,8 @@ def back_up(site: Site, path: Path) -> None:
             for file in (site.path / SECRET_FILE, folder / REGISTRY_FILE, folder / READINGS_FILE):
                 if file.exists():
                     archive.write(file, file.name)
+            if settings:
+                archive.writestr(SETTINGS_FILE, settings)
             for name, wanted in _FOLDERS.items():
                 # Even an empty folder of logins counts: without it, the dashboard is open on loopback.
                 if (site.path / name).exists():
@@ -48,6 +59,7 @@ def back_up(site: Site, path: Path) -> None:
                     for file in (site.path / name).iterdir():
                         if wanted.fullmatch(file.name):
                             archive.write(file, f"{name}/{file.name}")
+    return fault
 
 
 def _snapshot(name: str, store: Store, file: Path) -> None:
@@ -96,7 +108,8 @@ def _unpack(path: Path, folder: Path) -> None:
                 version = json.loads(manifest.read(4096))["format"]
             if version != FORMAT:
                 raise EvinetError(f"{path} is a backup of format {version}; this evinet reads {FORMAT}")
-            names = [SECRET_FILE, REGISTRY_FILE] + [READINGS_FILE] * (READINGS_FILE in archive.namelist())
+            names = [SECRET_FILE, REGISTRY_FILE]
+            names += [name for name in (READINGS_FILE, SETTINGS_FILE) if name in archive.namelist()]
             for inner, wanted in _FOLDERS.items():
                 if f"{inner}/" in archive.namelist():
                     (folder / inner).mkdir(0o700)

@@ -3,6 +3,7 @@
     secret        32 random bytes in hex. Every key and password derives from it, and none is stored
     site.db       the name, the nodes, the named clients, the models and the update counter
     readings.db   the assets, readings and alarms, unless they go to PostgreSQL
+    settings.toml the options of `serve`, if the site keeps them
     logins/       who may use the dashboard, once anyone has been named
 
 Several processes may use one site at once: `flash` and `nodes` work beside a running `serve`.
@@ -34,7 +35,7 @@ __all__ = ["DEFAULT_PATH", "Credentials", "ProvisionedNode", "Site"]
 
 DEFAULT_PATH = Path("evinet-site")
 SECRET_FILE, REGISTRY_FILE, READINGS_FILE = "secret", "site.db", "readings.db"
-LOGINS_FOLDER = "logins"
+SETTINGS_FILE, LOGINS_FOLDER = "settings.toml", "logins"
 
 
 @dataclass(frozen=True)

@@ -34,12 +34,13 @@ def quick_retries(monkeypatch):
 
 
 @contextmanager
-def serving(site, **options):
-    with (
-        site.open_store() as store,
-        Service(Aggregator(site, store, gas_model()), "127.0.0.1:0", gather_s=0, **options) as service,
-    ):
-        yield service
+def serving(site, webhook=None, **options):
+    with site.open_store() as store:
+        service = Service(Aggregator(site, store, gas_model()), "127.0.0.1:0", gather_s=0, **options)
+        if webhook:
+            service.couriers.append(Webhook(Outbox(store, site.name, "webhook"), webhook))
+        with service:
+            yield service
 
 
 def deliver(service, node):
@@ -124,9 +125,10 @@ def test_an_event_that_the_webhook_rejects_is_kept_and_holds_up_no_other(rig):
     box = Outbox(rig.store, "north", "webhook")
     with WebhookReceiver(lambda event: 400 if event["id"] == expected[0] else 200) as hook:
         courier = Webhook(box, hook.url)
+        courier.start()
         courier.wake()
         wait_until(lambda: courier.problem)
-        courier.close()
+        courier.stop()
     assert [event["id"] for event in hook.events] == expected[1:] != []
     assert box.count() == 1
 
@@ -134,7 +136,7 @@ def test_an_event_that_the_webhook_rejects_is_kept_and_holds_up_no_other(rig):
 @pytest.mark.parametrize("url", ["file:///x", "hub/x", "http://", "http://hub:x/", "http://hub/a b"])
 def test_a_webhook_must_be_http(rig, url):
     with pytest.raises(EvinetError, match="http://"):
-        Service(rig.aggregator, webhook=url)
+        Webhook(Outbox(rig.store, "north", "webhook"), url)
 
 
 def test_a_lost_broker_shows_in_the_status_and_is_found_again(site):

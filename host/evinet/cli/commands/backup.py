@@ -17,9 +17,10 @@ app = typer.Typer()
 def backup(
     file: Annotated[Path, typer.Argument(help="The ZIP file to write.")], site: SiteOption = DEFAULT_PATH
 ) -> None:
-    """Save the secret, nodes, models, logins, readings and alarms. Safe while `serve` runs."""
+    """Save the secret, nodes, models, logins, settings, readings and alarms. Safe while `serve` runs."""
     from evinet.site.backup import back_up
 
     check_targets((file, BACKUP))
-    back_up(Site.open(site, create=False), file)
+    if fault := back_up(Site.open(site, create=False), file):
+        remark(f"warning: the settings are left out. {fault}")
     remark(f"Wrote {file}. It holds the site's secret, so keep it as safe as the site itself.")
