@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
+from pydantic_core import to_json
 
 from evinet.assets import INVESTIGATE, NORMAL, UNKNOWN
 from evinet.diagnosis import Diagnoses

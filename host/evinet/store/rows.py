@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from functools import lru_cache
+from operator import itemgetter
 from typing import Any, Literal
 
 from sqlalchemy import Connection, Table
@@ -23,7 +24,7 @@ def insert(
         by_columns[tuple(row)].append(row)
     for columns, alike in by_columns.items():
         sql, order = _statement(db.dialect.name, table, columns, on_conflict)
-        db.exec_driver_sql(sql, [tuple(map(row.__getitem__, order)) for row in alike])
+        db.exec_driver_sql(sql, list(map(itemgetter(*order), alike)))
 
 
 @lru_cache(512)
