@@ -81,12 +81,18 @@ class Loop:
             while _new_helpers:
                 function, options = _new_helpers.pop()
                 register_jitable(**options)(function)
-        signatures = [tuple(map(numba_type, self._signature))]
-        options = {"nogil": True, "error_model": "numpy", **self._options}
-        try:
-            return numba.njit(signatures, cache=True, **options)(self._function)
-        except RuntimeError:  # Neither the package's folder nor the user's cache is writable.
-            return numba.njit(signatures, **options)(self._function)
+        signature = tuple(map(numba_type, self._signature))
+        return cached_jit(self._function, [signature], nogil=True, error_model="numpy", **self._options)
+
+
+def cached_jit(function: Callable[..., Any], signatures: Any = None, **options: Any) -> Callable[..., Any]:
+    """`numba.njit`, with the machine code kept on disk wherever that can be written."""
+    import numba
+
+    try:
+        return numba.njit(signatures, cache=True, **options)(function)
+    except RuntimeError:  # Neither the package's folder nor the user's cache is writable.
+        return numba.njit(signatures, **options)(function)
 
 
 def compiled(*signature: Any, plain_up_to: int = 0, **options: Any) -> Callable[[Callable[..., Any]], Loop]:

@@ -34,8 +34,7 @@ def yager(form: Form, sources: Sources, *, pairwise: bool = False) -> Masses:
     """The conjunctive rule with its conflict moved to the frame: once, or after each source if `pairwise`."""
     if pairwise and form.shape(sources)[-1] > 2:
         return functools.reduce(lambda *two: yager(form, form.stack(two)), form.split(sources))
-    all_to_frame: Masses = form.two_sets(form.frame, form.frame, 1.0)
-    return form.share_conflict(conjunctive(form, sources), all_to_frame)
+    return form.conflict_to_frame(conjunctive(form, sources))
 
 
 def dubois_prade(form: Form, sources: Sources) -> Masses:

@@ -52,7 +52,9 @@ class Dense:
         return [sources[..., i, :] for i in range(sources.shape[-2])]
 
     def stack(self, masses: Sequence[Floats]) -> Floats:
-        shape = checks.common_shape(**{f"source {i}": each.shape for i, each in enumerate(masses)})
+        shape = masses[0].shape
+        if any(each.shape != shape for each in masses):
+            shape = checks.common_shape(**{f"source {i}": each.shape for i, each in enumerate(masses)})
         sources = np.empty((*shape[:-1], len(masses), shape[-1]))
         for i, each in enumerate(masses):
             sources[..., i, :] = each
@@ -95,6 +97,11 @@ class Dense:
 
     def conflict(self, masses: Floats) -> Floats:
         return masses[..., 0][()].copy()
+
+    def conflict_to_frame(self, masses: Floats) -> Floats:
+        masses[..., -1] += masses[..., 0]
+        masses[..., 0] = 0
+        return masses
 
     def share_conflict(self, masses: Floats, claims: Floats) -> Floats:
         """Move the mass of the empty set to other sets, in proportion to their claims."""

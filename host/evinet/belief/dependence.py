@@ -6,6 +6,7 @@ import numbers
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from evinet.belief import grids
 from evinet.belief.checks import Floats, as_numbers, check_size
 from evinet.errors import EvinetError
 
@@ -46,8 +47,6 @@ def _rank(values: Floats, name: str) -> Ranked:
 def _score(first: Ranked, second: Ranked, cells: float, c: float) -> float:
     if len(first[1]) == 1 or len(second[1]) == 1:
         return 0.0
-    import evinet.belief.grids as grids
-
     c = min(float(c), len(first[0]))
     return min(
         max(grids.best_score(*first, *second, cells, c), grids.best_score(*second, *first, cells, c)), 1.0

@@ -85,7 +85,7 @@ def _least_entropy(counts: NDArray[np.uint32], n_columns: int, x_log_x: Floats) 
                 entropy -= x_log_x[counts[t, row] - counts[s, row]]
             cost[s] = entropy
         least[0, t] = cost[0]
-        # The widest grid is only wanted for all the points.
+        # The grid with the most columns is needed only at the last cut, where it covers all the points.
         for k in range(1, n_columns if t == n_cuts - 1 else n_columns - 1):
             start = earliest[k]
             least[k, t] = _least_sum(least, k - 1, cost, start, t)

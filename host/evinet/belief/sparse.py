@@ -116,6 +116,9 @@ class Sparse:
     def conflict(self, masses: Focal) -> float:
         return masses.get(0, 0.0)
 
+    def conflict_to_frame(self, masses: Focal) -> Focal:
+        return self.share_conflict(masses, {self.frame: 1.0})
+
     def share_conflict(self, masses: Focal, claims: Focal) -> Focal:
         conflict, total = masses.pop(0, 0.0), sum(claims.values())
         for bitmask, claim in claims.items() if total else [(self.frame, 1.0)]:

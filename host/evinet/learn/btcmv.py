@@ -104,7 +104,8 @@ class BTCMV(CredalClusterer):
         self.view_centers_, costs, self.n_iter_ = [], [], 1
         for view in self.views_:
             rows = np.ascontiguousarray(filled[:, view])
-            if np.allclose(rows, rows[0], rtol=1e-12, atol=0):  # no cost, but no evidence either
+            if np.allclose(rows, rows[0], rtol=1e-12, atol=0):
+                # A constant view fits perfectly but tells nothing, so a huge cost takes its weight away.
                 centres, history = rows[:n], [1e300]
             else:
                 centres, history = self._objective.minimise(

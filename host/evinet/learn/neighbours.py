@@ -1,10 +1,17 @@
 """Exact nearest neighbours, and the mean distance within a class."""
 
+from functools import partial
+
 import numba
 import numpy as np
 
+from evinet.belief.compiled import cached_jit
+
+#: The rows in a leaf of the tree.
 _BLOCK = 128
+#: The most rows that each row is compared with for the mean distance.
 _REACH = 2048
+#: Sums may be reordered, which lets them use vector instructions.
 _FAST = {"reassoc", "contract", "nsz"}
 
 
@@ -58,7 +65,7 @@ def mean_distance(rows: np.ndarray) -> float:
     return _mean_distance(np.array(rows.T, order="C"), count)
 
 
-@numba.njit(cache=True, fastmath=_FAST, inline="always")
+@numba.njit(fastmath=_FAST, inline="always")
 def _squares(columns: np.ndarray, point: np.ndarray, start: int, out: np.ndarray) -> None:
     """Fill `out` with the squared distances from `point` to the rows from `start` on."""
     out[:] = 0.0
@@ -73,7 +80,7 @@ def _squares(columns: np.ndarray, point: np.ndarray, start: int, out: np.ndarray
             out[j] += (first[j] - a) ** 2
 
 
-@numba.njit(cache=True, fastmath=_FAST)
+@partial(cached_jit, fastmath=_FAST)
 def _mean_distance(columns: np.ndarray, count: int) -> float:
     n = columns.shape[1]
     scratch, total, pairs = np.empty(_REACH), 0.0, 0
@@ -86,7 +93,7 @@ def _mean_distance(columns: np.ndarray, count: int) -> float:
     return total / max(pairs, 1)
 
 
-@numba.njit(cache=True, inline="always")
+@numba.njit(inline="always")
 def _insert(nearest: np.ndarray, found: np.ndarray, square: float, index: int) -> None:
     """Put a row into the sorted lists, if it belongs there."""
     place = len(nearest)
@@ -98,7 +105,7 @@ def _insert(nearest: np.ndarray, found: np.ndarray, square: float, index: int) -
         nearest[place], found[place] = square, index
 
 
-@numba.njit(cache=True, fastmath=_FAST, inline="always")
+@numba.njit(fastmath=_FAST, inline="always")
 def _box_squares(boxes: np.ndarray, point: np.ndarray, out: np.ndarray) -> None:
     """Fill `out` with the squared distances from `point` to the boxes."""
     out[:] = 0.0
@@ -108,7 +115,7 @@ def _box_squares(boxes: np.ndarray, point: np.ndarray, out: np.ndarray) -> None:
             out[b] += max(low[b] - x, x - high[b], 0.0) ** 2
 
 
-@numba.njit(cache=True, fastmath=_FAST)
+@partial(cached_jit, fastmath=_FAST)
 def _search(
     blocks: np.ndarray, indices: np.ndarray, boxes: np.ndarray, X: np.ndarray, k: int
 ) -> tuple[np.ndarray, np.ndarray]:

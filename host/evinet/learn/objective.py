@@ -78,7 +78,7 @@ class Objective:
         for _ in range(max_iter):
             centres, cost = self.step(X, centres)
             history.append(cost)
-            # Data in small units has a small J, and is not done merely because of that.
+            # The objective of data in small units is small from the start, so the tolerance shrinks too.
             if history[-2] - cost <= tol * min(cost, 1):
                 break
         else:
