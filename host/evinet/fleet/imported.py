@@ -123,20 +123,17 @@ def _precedes(one: Imported, other: Imported) -> bool:
 
 
 def _deciding_rows(model: Model, series: Sequence[Series], today: date) -> list[int]:
-    """The rows that triage could choose: all but the samples before the last that surely has a condition."""
-    today_ms = (today - date(1970, 1, 1)).days * _DAY_MS
+    """The rows that triage could choose. It never goes back beyond the last sample of every channel."""
+    today_number = (today - date(1970, 1, 1)).days
     chosen, start = [], 0
     for one in series:
+        days = [each.reading.time_ms // _DAY_MS for each in one.readings]
         is_sample = [each.kind == "laboratory" and each.reading.dated for each in one.readings]
-        days_ms = [each.reading.time_ms // _DAY_MS * _DAY_MS for each in one.readings]
-        sound_ms = (
-            day_ms
-            for each, day_ms, sample in zip(one.readings[::-1], days_ms[::-1], is_sample[::-1], strict=True)
-            if sample and day_ms <= today_ms and any(each.reading.values.get(name) for name in model.features)
-        )
-        last_ms = next(sound_ms, min(days_ms))
-        chosen += [
-            start + row for row, day_ms in enumerate(days_ms) if day_ms >= last_ms or not is_sample[row]
-        ]
+        last_days: dict[str, int] = {}
+        for each, day, sample in zip(one.readings, days, is_sample, strict=True):
+            if sample and day <= today_number and any(map(each.reading.values.get, model.features)):
+                last_days.update(dict.fromkeys(each.reading.values, day))
+        first = min(last_days.values(), default=min(days))
+        chosen += [start + row for row, day in enumerate(days) if day >= first or not is_sample[row]]
         start += len(one.readings)
     return chosen

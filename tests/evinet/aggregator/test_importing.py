@@ -84,6 +84,11 @@ def test_two_samples_on_one_day_are_two_and_the_worse_counts(rig):
     assert (len(rig.readings()), rig.state().condition) == (2, "act")
 
 
+def test_a_raised_gas_stands_until_it_is_measured_again(rig):
+    store(rig, f"T1,2026-10-01,,{ARC}", "T1,2026-12-01,,8,3,2,3,")
+    assert (rig.state().condition, rig.state().severity) == ("act", "critical")
+
+
 def test_a_row_that_could_not_be_read_gives_way_to_its_correction(rig):
     store(rig, f"T1,2025-12-01,,{CLEAN}", "T1,2026-12-01,,8,3,2,x3,0")
     assert rig.state().condition is None
