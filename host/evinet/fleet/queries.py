@@ -21,10 +21,10 @@ from evinet.fleet.trends import trend_from_json
 from evinet.model import Model
 from evinet.reports.triage import rank
 from evinet.store import alarms, schema
-from evinet.store.assets import RegisterEntry, read_assets
+from evinet.store.assets import RegisterEntry, read_assets, read_muted
 from evinet.store.catalogue import Catalogue
 from evinet.store.database import Store
-from evinet.store.nodes import Stream, read_streams
+from evinet.store.nodes import Stream, read_streams, sites_with_nodes
 from evinet.store.sites import SiteRow, read_sites
 
 __all__ = ["AssetState", "AssetSummary", "Queries", "SiteStatus"]
@@ -42,6 +42,12 @@ class SiteStatus:
     healthy: bool
     problems: dict[str, str]
     counters: dict[str, int]
+    has_nodes: bool = True
+
+    @property
+    def is_idle(self) -> bool:
+        """Whether it has no aggregator, and no node that needs one. Its pages are right all the same."""
+        return "aggregator" in self.problems and not self.has_nodes
 
 
 class _Cached(NamedTuple):
@@ -70,14 +76,17 @@ class Queries:
     def sites(self) -> list[SiteStatus]:
         found = []
         with self.store.reading() as db:
-            rows = self.site_rows(db).values()
+            rows, with_nodes = self.site_rows(db).values(), sites_with_nodes(db)
         for row in rows:
             heartbeat = row.heartbeat_ms / 1000 if row.heartbeat_ms else None
             problems = row.status.get("problems", {})
             if not heartbeat or abs(self.clock() - heartbeat) > _DEAD_AFTER_S:
                 problems = {"aggregator": "no aggregator is writing this site"}
             counters = row.status.get("counters", {})
-            found.append(SiteStatus(row.name, row.rule, heartbeat, not problems, problems, counters))
+            has_nodes = row.id in with_nodes
+            found.append(
+                SiteStatus(row.name, row.rule, heartbeat, not problems, problems, counters, has_nodes)
+            )
         return found
 
     def site_models(self) -> dict[str, Model]:
@@ -91,6 +100,11 @@ class Queries:
         with self.store.reading() as db:
             self.catalogue.refresh(db)
             return read_assets(db, site or self.site, asset) if not site or self.covers(site) else []
+
+    def muted(self) -> list[RegisterEntry]:
+        """The assets in service whose mute holds now."""
+        with self.store.reading() as db:
+            return [e for e in read_muted(db, self.site, round(self.clock() * 1000)) if e.in_service]
 
     def model_of(self, entry: RegisterEntry) -> Model:
         return self.catalogue[entry.asset.model_id or b""]

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
 
-from sqlalchemy import Connection, Row, func, select, update
+from sqlalchemy import Connection, Row, Select, func, select, update
 
 from evinet.assets import Asset, Limit
 from evinet.store import schema
@@ -60,16 +60,23 @@ def read_assets(
     db: Connection, site: str | None, key: str | None = None, changed_after: int | None = None
 ) -> list[RegisterEntry]:
     """The assets of one site or of all, or only the one with this id, or those changed after a revision."""
-    query = (
-        select(schema.assets, schema.sites.c.name.label("site"))
-        .where(_ASSETS.site_id == schema.sites.c.id, *schema.of_site(schema.assets, site))
-        .order_by(schema.sites.c.name, _ASSETS.number)
-    )
+    query = _entries_of(site).order_by(schema.sites.c.name, _ASSETS.number)
     if key is not None:
         query = query.where(_ASSETS.id == schema.id_of(site, "asset", key))
     if changed_after is not None:
         query = query.where(_ASSETS.revision > changed_after)
     return list(map(_entry, db.execute(query)))
+
+
+def read_muted(db: Connection, site: str | None, now_ms: int) -> list[RegisterEntry]:
+    """The assets whose mute holds now, the first to end first."""
+    query = _entries_of(site).where(_ASSETS.muted_until_ms > now_ms).order_by(_ASSETS.muted_until_ms)
+    return list(map(_entry, db.execute(query)))
+
+
+def _entries_of(site: str | None) -> Select[Any]:
+    query = select(schema.assets, schema.sites.c.name.label("site"))
+    return query.where(_ASSETS.site_id == schema.sites.c.id, *schema.of_site(schema.assets, site))
 
 
 def _entry(row: Row[Any]) -> RegisterEntry:

@@ -83,6 +83,11 @@ def read_nodes(db: Connection, site: str | None) -> list[NodeRow]:
     return sorted(map(NodeRow._make, db.execute(query)))
 
 
+def sites_with_nodes(db: Connection) -> set[int]:
+    """The ids of the sites that have a node which is not revoked."""
+    return set(db.scalars(select(_NODES.site_id).where(~_NODES.revoked).distinct()))
+
+
 def write_nodes(db: Connection, nodes: Iterable[NodeRow]) -> None:
     rows = (
         {

@@ -13,7 +13,17 @@ from starlette.staticfiles import StaticFiles
 from evinet.charts import plotly_script
 from evinet.errors import EvinetError
 from evinet.store.database import StoreError
-from evinet.web import alarm_api, alarm_pages, api, monitoring, pages, sessions, upload_api, upload_pages
+from evinet.web import (
+    alarm_api,
+    alarm_pages,
+    api,
+    monitoring,
+    pages,
+    sessions,
+    upload_api,
+    upload_pages,
+    wording,
+)
 from evinet.web.backend import Backend
 from evinet.web.guard import Guard
 from evinet.web.rendering import PLOTLY_URL, refusal
@@ -56,5 +66,7 @@ async def _refuse(request: Request, error: Exception) -> Response:
         return refusal(request, error.status_code, error.detail)
     if isinstance(error, RequestValidationError):
         first = error.errors()[0]
+        if not request.url.path.startswith("/api/"):
+            return refusal(request, 422, wording.what_is_wrong(first))
         return refusal(request, 422, f"{'.'.join(map(str, first['loc']))}: {first['msg']}")
     return refusal(request, 503 if isinstance(error, StoreError) else 422, str(error))

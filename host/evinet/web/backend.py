@@ -6,12 +6,14 @@ from typing import Annotated, Any
 from fastapi import Depends, HTTPException, Request
 
 from evinet.aggregator.service import Service
+from evinet.aggregator.settling import settle
 from evinet.diagnosis import explain
 from evinet.errors import EvinetError
 from evinet.fleet.alarms import get_alarm
 from evinet.fleet.judging import named_records
 from evinet.fleet.queries import AssetState, Queries, SiteStatus
 from evinet.model import Model
+from evinet.site.folder import Site
 from evinet.site.names import check_name
 from evinet.store.database import StoreError
 from evinet.web.logins import Logins
@@ -31,6 +33,7 @@ class Backend:
     queries: Queries
     logins: Logins
     service: Service | None
+    notice: str = ""  # a line for the top of every page
 
     def health(self) -> Health:
         problems, sites = {}, []
@@ -57,6 +60,29 @@ class Backend:
         if state := self.queries.asset(site, name):
             return state
         raise HTTPException(404, f"there is no asset {name} at site {site}")
+
+    def site(self, name: str | None) -> str:
+        """That site or, without a name, the only one."""
+        names = [site.name for site in self.queries.sites()]
+        if name in names or (not name and len(names) == 1):
+            return name or names[0]
+        if name or not names:
+            raise HTTPException(404, f"there is no site {(name or 'yet')[:64]}")
+        raise EvinetError(f"name the site: one of {', '.join(names[:20])}")
+
+    def settle(self, site: str) -> None:
+        """Have a change to the register, or an import, take effect on a site that no aggregator serves.
+
+        That takes the site's own folder. Without it the change waits for the site's aggregator.
+        """
+        if self.service:
+            return
+        try:
+            own = Site.open(self.logins.folder.parent, create=False)
+        except EvinetError:
+            return
+        if own.name == site:
+            settle(own, self.queries.store)
 
     def alarm(self, alarm_id: str) -> dict[str, Any]:
         if alarm := get_alarm(self.queries, alarm_id):

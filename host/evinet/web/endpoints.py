@@ -1,6 +1,6 @@
 """What the API's endpoints share: their router, their parameters, and who may write."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
 from typing import Annotated, Any
 
@@ -44,3 +44,10 @@ def writer(request: Request, given_name: str = "") -> str:
     if login and login.read_only:
         raise HTTPException(403, f"the login {login.name} may only read")
     return login.name if login else given_name
+
+
+def example(
+    path: str, json: Mapping[str, Any] | None = None, form: Mapping[str, str] | None = None
+) -> dict[str, Any]:
+    """An endpoint's `openapi_extra`: the request that the API page shows. In a form, `@NAME` is a file."""
+    return {"x-example": {"path": path, "json": json, "form": form}}

@@ -35,7 +35,13 @@ class Paging(NamedTuple):
 
 
 def page_of(request: Request, backend: Backend, template: str, status: int = 200, **context: Any) -> Response:
-    """A page with what all show: the sites, their problems, and the number of open alarms."""
-    queries = backend.queries
-    shared = {"sites": backend.health().sites, "open_count": count_alarms(queries, is_open=True)}
-    return render(request, template, status, now=queries.clock(), max_note=MAX_NOTE, **shared, **context)
+    """A page with what all show: the sites, their problems, the mutes, and the number of open alarms."""
+    queries, login = backend.queries, request.state.login
+    shared = {
+        "sites": backend.health().sites,
+        "open_count": count_alarms(queries, is_open=True),
+        "muted": {(entry.site, entry.asset.id): entry for entry in queries.muted()},
+        "site_notice": backend.notice,
+        "may_write": not (login and login.read_only),
+    }
+    return render(request, template, status, now=queries.clock(), max_note=MAX_NOTE, **shared | context)

@@ -9,8 +9,9 @@ from fastapi import Request, Response
 from fastapi.responses import HTMLResponse, JSONResponse
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from evinet.channels import channel
 from evinet.charts import PLOT_CONFIG, plotly_script
-from evinet.gas import METHOD_TITLES, display_name
+from evinet.gas import METHOD_TITLES
 from evinet.web import wording
 
 # Browsers keep the script for a year, so its address must change when it does.
@@ -28,7 +29,7 @@ _templates = Environment(
 _templates.globals.update(
     version=version("evinet"), plotly_url=PLOTLY_URL, plot_config=PLOT_CONFIG, method_titles=METHOD_TITLES
 )
-_templates.filters.update(wording.FILTERS, feature=display_name)
+_templates.filters.update(wording.FILTERS, feature=lambda name: channel(name).label, channel=channel)
 
 
 def compile_templates() -> None:

@@ -25,6 +25,7 @@ class Dashboard:
 
     `folder` holds the logins. `service` is the aggregator of this process, if there is one: it can tell of
     its health without the database. With a `certificate` and its `key`, the port speaks HTTPS.
+    A `notice` stands at the top of every page.
     """
 
     def __init__(
@@ -36,13 +37,14 @@ class Dashboard:
         service: Service | None = None,
         certificate: Path | None = None,
         key: Path | None = None,
+        notice: str = "",
     ) -> None:
         self._host, self._port = split_address(address, DEFAULT_PORT)
         self.exposed, self.encrypted = not is_loopback(self._host), certificate is not None
         self.logins = Logins(folder)
         self.logins.all()  # refuses a damaged one now, and not at the first visit
         config = uvicorn.Config(
-            build_app(Backend(queries, self.logins, service), self.exposed),
+            build_app(Backend(queries, self.logins, service, notice), self.exposed),
             ws="none",
             lifespan="off",
             log_config=None,

@@ -1,10 +1,11 @@
 """Facts in an operator's words: numbers, times, and how an asset stands and why."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from datetime import datetime
 from typing import Any, NamedTuple
 
-from evinet.diagnosis.wording import NOTHING, number, percent
+from evinet.alarms.alarm import utc_time
+from evinet.diagnosis.wording import NOTHING, amount, number, percent
 from evinet.fleet.queries import AssetSummary
 from evinet.gas import DESCRIPTIONS
 from evinet.model import Model
@@ -15,6 +16,22 @@ STANDINGS = {
     "suspect": "Suspect",
     "unknown": "Unknown",
     "clear": "No alarm",
+}
+# What is wrong with a node, by the kind of its alarm or else by its state. Nodes and alarms both use these.
+NODE_LABELS = {
+    "ok": "OK",
+    "silent": "Silent",
+    "blind": "Blind sensor",
+    "twins": "Two boards, one name",
+}
+_RULES = {
+    "greater_than_equal": ": the least is {ge}",
+    "less_than_equal": ": the most is {le}",
+    "int_": ": give a whole number",
+    "float_": ": give a number, with a point as its decimal mark",
+    "date": ": give a date, such as 2026-03-31",
+    "literal_error": ": choose {expected}",
+    "string_too_long": "…: the most is {max_length} characters",
 }
 _SPANS = ((86400, "d"), (3600, "h"), (60, "min"))
 
@@ -28,9 +45,17 @@ def seconds_of(moment: float | str) -> float:
     return datetime.fromisoformat(moment).timestamp() if isinstance(moment, str) else moment
 
 
+def local_time(seconds: float) -> datetime:
+    """On the server's clock, with no zone. A bare date, stored as midnight in UTC, keeps its day."""
+    if seconds % 86400 == 0 or seconds < 0:
+        return utc_time(seconds).replace(tzinfo=None)
+    return datetime.fromtimestamp(seconds)
+
+
 def stamp(moment: float | str) -> str:
-    """Unix seconds or ISO 8601, on the server's clock."""
-    return f"{datetime.fromtimestamp(seconds_of(moment)):%Y-%m-%d %H:%M}"
+    """Unix seconds or ISO 8601, on the server's clock. A laboratory's date has no time of day."""
+    seconds = seconds_of(moment)
+    return f"{local_time(seconds):%Y-%m-%d}" + f" {local_time(seconds):%H:%M}" * (seconds % 86400 != 0)
 
 
 def span(seconds: float | None) -> str:
@@ -52,6 +77,20 @@ def sentence(text: str) -> str:
 
 def meaning(name: str | None, model: Model) -> str:
     return DESCRIPTIONS.get(name or "", "") if model.is_gas else ""
+
+
+def what_is_wrong(error: Mapping[str, Any]) -> str:
+    """One of pydantic's errors about an address or a form, for the person who typed it."""
+    name = next((part for part in reversed(error["loc"]) if isinstance(part, str)), "a value")
+    name, given = name.replace("_", " "), error.get("input")
+    if error["type"] == "missing" or given in ("", None):
+        return f"“{name}” is needed"
+    rule = next((text for kind, text in _RULES.items() if error["type"].startswith(kind)), "")
+    return f"“{name}” cannot be {str(given)[:40]}" + rule.format(**error.get("ctx", {}))
+
+
+def node_label(status: str) -> str:
+    return NODE_LABELS.get(status, status.capitalize())
 
 
 def urgency(alarm: dict[str, Any]) -> tuple[bool, bool, bool]:
@@ -98,6 +137,8 @@ FILTERS: dict[str, Callable[..., object]] = {
     "number": number,
     "stamp": stamp,
     "span": span,
+    "amount": lambda value, name: amount(name, value),
+    "node_label": node_label,
     "ago": ago,
     "sentence": sentence,
     "meaning": meaning,
