@@ -18,10 +18,11 @@ from evinet.aggregator import upkeep
 from evinet.aggregator.batch import Batch
 from evinet.aggregator.clock import HostClock, Step
 from evinet.aggregator.intake import Intake
-from evinet.aggregator.processing import present_states, process
+from evinet.aggregator.processing import process
 from evinet.aggregator.retention import Retention
 from evinet.aggregator.reviewing import end_mutes, follow_register, take_acknowledgements
 from evinet.aggregator.state import SiteState
+from evinet.aggregator.telling import present_states
 from evinet.diagnosis import RULES
 from evinet.errors import EvinetError
 from evinet.model import Model
@@ -163,7 +164,8 @@ class Aggregator:
                 if self._retention:
                     deleted = self._retention.work(db, state, now_ms, self._host_clock.elapsed_s)
                     self.counters["readings_deleted"] += deleted
-                batches += present_states(state, state.untold.values(), now_ms)
+                if self.listeners:
+                    batches += present_states(db, state, state.untold.values(), now_ms)
                 state.untold.clear()
         except StoreError as error:
             self._fail(error)
@@ -289,6 +291,9 @@ class Aggregator:
         for batch in batches:
             self.counters["diagnoses"] += len(batch.rounds)
             self.counters["alarm_events"] += len(batch.events)
+            self.counters["alarms_raised"] += sum(
+                each.change in ("raised", "escalated") for each in batch.events
+            )
             if batch.rounds or batch.events or batch.notices or batch.released:
                 for listener in self.listeners:
                     listener(batch)

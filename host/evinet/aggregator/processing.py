@@ -12,6 +12,7 @@ from evinet.aggregator.intake import Arrival, Intake, Sender
 from evinet.aggregator.reviewing import follow_register
 from evinet.aggregator.rounds import NewRound, place_arrivals
 from evinet.aggregator.state import SiteState, share_features
+from evinet.aggregator.telling import severities, with_imports
 from evinet.aggregator.watching import WatchedAsset
 from evinet.alarms import Observation, Verdict, verdicts
 from evinet.diagnosis import Diagnoses, with_trends
@@ -46,22 +47,7 @@ def process(db: Connection, state: SiteState, intake: Intake) -> list[Batch]:
         _keep_latest(state, state.assets[asset_id], arrivals, intake.now_ms)
     write_streams(db, state.site.name, intake.streams.values())
     add_notices(db, state.site.name, intake.notices)
-    return batches
-
-
-def present_states(state: SiteState, assets: Iterable[WatchedAsset], now_ms: int) -> list[Batch]:
-    """The state of assets that has changed with no new reading, as when a node falls silent."""
-    by_model: dict[Model, list[WatchedAsset]] = defaultdict(list)
-    for asset in assets:
-        by_model[asset.model].append(asset)
-    batches = []
-    for model, alike in by_model.items():
-        rounds = [asset.round_at(now_ms) for asset in alike]
-        found = with_trends(
-            judge(rounds, model, state.rule).diagnoses, [asset.watch.trend for asset in alike]
-        )
-        batches.append(Batch(rounds, found, current=range(len(rounds)), severities=_severities(alike)))
-    return batches
+    return with_imports(db, state, batches, intake.now_ms)
 
 
 def _adopt_nodes_model(
@@ -161,16 +147,7 @@ def _diagnose(
     _add_rows(found, assets, places, rows)
     current = [row for row, each in enumerate(rounds) if each.is_newest and each.round.is_current(now_ms)]
     newest = {new.reading.source: (row, slot) for row, slot, new in places if new.in_order}
-    return Batch([each.round for each in rounds], found, current, list(newest.values()), _severities(assets))
-
-
-def _severities(assets: Iterable[WatchedAsset]) -> dict[str, str]:
-    worst: dict[str, str] = {}
-    for asset in assets:
-        for alarm in asset.watch.alarms:
-            if alarm.node is None and worst.get(asset.id) != "critical":
-                worst[asset.id] = alarm.severity
-    return worst
+    return Batch([each.round for each in rounds], found, current, list(newest.values()), severities(assets))
 
 
 def _observation(new: Arrival, verdict: Verdict, now_ms: int) -> Observation:

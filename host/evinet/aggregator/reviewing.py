@@ -92,6 +92,7 @@ def _review(db: Connection, state: SiteState, assets: list[WatchedAsset], now_ms
     observations = _observations(assessments)
     for row_id, asset in by_row_id.items():
         asset.has_imports, asset.reviewed = row_id in assessments, asset.entry.revision
+        asset.by_imports, asset.is_assessed = None, False
         if not asset.entry.in_service:
             state.recorder.changed(asset, asset.watch.retire(now))
             continue

@@ -14,6 +14,7 @@ from sqlalchemy import Connection
 
 from evinet.alarms import AssetWatch, Event, Observation
 from evinet.diagnosis import Trend
+from evinet.fleet.imported import Assessment
 from evinet.fleet.judging import Round, Track, voting
 from evinet.fleet.trends import trend_to_json
 from evinet.model import Model
@@ -39,6 +40,8 @@ class WatchedAsset:
     watch: AssetWatch
     reviewed: int = -1  # the revision of its entry that the watch has taken in
     has_imports: bool = False
+    by_imports: Assessment | None = None  # how it stands by those
+    is_assessed: bool = False  # that is worked out when it is first needed
     latest: dict[str, Reading] = field(default_factory=dict)  # by node
     saved_trend: Trend | None = None
 

@@ -69,6 +69,5 @@ def opened_site(
 def _settle(site: Site, store: "Store") -> None:
     from evinet.aggregator.settling import settle
 
-    events = settle(site, store) or ()
-    if raised := sum(event.change in ("raised", "escalated") for event in events):
+    if raised := settle(site, store):
         remark(f"{raised:,} alarm{'s' * (raised != 1)} raised; `evinet triage --site {site.path}` says why.")

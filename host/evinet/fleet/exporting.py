@@ -15,7 +15,7 @@ _KEY_COLUMNS = ("site", "asset", "node", "epoch", "number", "time", "dated")
 _JUDGED_COLUMNS = ("reliability", "diagnosis", "answer")
 _LATER_COLUMNS = (
     *("condition", "urgency", "risk", "masses", "saturated"),
-    *("asset_name", "kind", "sample", "made_up", "replaced"),
+    *("display_name", "kind", "sample", "made_up", "replaced"),
 )
 
 

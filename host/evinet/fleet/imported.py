@@ -32,6 +32,11 @@ class Assessment(NamedTuple):
     imported: Imported | None = None  # that row's reading, if it came from a file
     before: Imported | None = None  # the sample before it
 
+    @property
+    def urgency(self) -> tuple[int, float]:
+        """Compares as greater the more urgent it is. Unknown is the least."""
+        return self.line.condition, self.line.diagnosis["urgency"] or 0
+
 
 class Series(NamedTuple):
     """One asset's imported readings, oldest first."""

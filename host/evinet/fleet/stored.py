@@ -74,7 +74,7 @@ def _spell_out(
             "number": row.number,
             "time": str(times[place]),
             "dated": row.dated,
-            "asset_name": entry.asset.display_name,
+            "display_name": entry.asset.display_name,
             "kind": row.kind,
             "sample": row.sample,
             "made_up": row.made_up,

@@ -1,5 +1,6 @@
 """The database: opening it, keeping its schema current, and letting one aggregator write each site."""
 
+import logging
 import os
 import sqlite3
 import threading
@@ -24,6 +25,8 @@ from sqlalchemy.exc import ArgumentError, DBAPIError
 
 from evinet.errors import EvinetError
 from evinet.store import channel_columns, schema
+
+log = logging.getLogger(__name__)
 
 # Both ends notice a dead peer within half a minute: the aggregator to say so, the server to free the site.
 _POSTGRESQL_SETTINGS = {
@@ -110,6 +113,10 @@ class Store:
             raise EvinetError(f"{self.name} has schema {found}, which is unknown here; upgrade evinet")
         if not found and set(tables) & set(schema.metadata.tables):
             raise EvinetError(f"{self.name} holds tables of another program; give evinet its own database")
+        if found and found != schema.REVISION:
+            log.warning(
+                "upgrading the database %s, which takes about a minute for a million readings", self.name
+            )
         with self.writing() as db:
             if self.is_postgresql:
                 db.execute(select(func.pg_advisory_xact_lock(schema.id_of("", "migration"))))

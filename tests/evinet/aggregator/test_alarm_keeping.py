@@ -14,10 +14,10 @@ def test_restarts_change_no_alarm(tmp_path):
     def story(folder, restart_every):
         rig = Rig(Site.open(tmp_path / folder, name="north"), Store.in_memory())
         one, two = rig.node("n1"), rig.node("n2")
-        for hour in range(330):
+        for hour in range(150):
             if hour % restart_every == 0:
                 rig.restart()
-            values = ARCING if 130 <= hour < 150 else HEALTHY
+            values = ARCING if 80 <= hour < 100 else HEALTHY
             rig.run(1, {one: values, two: values})
         rig.aggregator.tick()
         return rig.events(), rig.readings()

@@ -52,7 +52,7 @@ def test_serve_makes_a_site_prints_diagnoses_and_stops_cleanly(tmp_path, form):
     if form == "json":
         assert json.loads(line)["nodes"][0]["node"] == "n1"
     else:
-        assert line.split()[1:3] == ["T1", "D2"]
+        assert line.split()[1:4] == ["T1", "act", "D2"]
 
 
 @pytest.mark.skipif(not hasattr(resource, "prlimit"), reason="needs Linux, to limit another process's files")

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from evinet.aggregator.publishing import messages_for
 from evinet.cli import main
 from evinet.errors import EvinetError
 from evinet.fleet.importing import import_table, list_imports, undo_import
@@ -28,6 +29,12 @@ def store(rig, *rows, **options):
 def undo(rig, number):
     undo_import(rig.queries, "north", number, "kim")
     rig.aggregator.tick()
+
+
+def published(rig):
+    sent = (message for batch in rig.batches for message in messages_for("north", batch))
+    states = [json.loads(text) for topic, text in sent if topic.endswith("/diagnosis")]
+    return [(each["asset"], each["condition"], each["severity"]) for each in states]
 
 
 def same_triage(rig, path):
@@ -129,8 +136,10 @@ def test_the_worse_of_a_sample_and_a_monitor_counts_and_their_disagreement_is_to
         "critical",
     )
     assert "The monitor disagrees" in rig.state().reason
+    assert published(rig)[-1] == ("T1", "act", "critical")
 
     store(rig, f"T2,2027-01-10,,{CLEAN}")
+    assert [each for each in published(rig) if each[0] == "T2"] == [("T2", "normal", None)]
     other = rig.node("n2", "T2")
     rig.run(3, {other: ARCING})
     assert (rig.state("T2").condition, rig.state("T2").source) == ("act", "node")

@@ -38,7 +38,10 @@ class Uplink:
                 self.link = BrokerClient(self.endpoint, ["evinet/v1/+/+/+/down"])
                 self.on_connect()
             self.link.send(messages)
-            return self.link.receive(wait)
+            answers, deadline = self.link.receive(wait), time.monotonic() + wait
+            while len(answers) < len(messages) and (left := deadline - time.monotonic()) > 0:
+                answers += self.link.receive(left)
+            return answers
         except BrokerError:
             self.close()
             return []
@@ -57,7 +60,7 @@ def test_4000_readings_of_real_nodes_are_each_stored_once(site, tmp_path, broker
     for name, login in site.provision_all({f"n{number}": f"T{number // 2}" for number in range(8)}).items():
         names = {"site": site.name, "node": name, "asset": site.node(name).asset}
         (tmp_path / name).mkdir()
-        settings = Settings({"version": 1, **names, "write_gap_s": 0})
+        settings = Settings({"version": 1, **names, "write_gap_s": 0, "interval_s": 0.2})
         nodes.append(
             Node(settings, login.key, Folder(tmp_path / name), kernel, lambda: int(time.monotonic() * 1000))
         )
