@@ -65,14 +65,15 @@ def rescale(masses: ArrayLike) -> Floats:
 
 
 @method_of_named
-def belief(masses: AnyMasses) -> Floats:
+def belief(masses: ArrayLike) -> Floats:
     """Bel(A), the mass of the non-empty subsets of A, for every A: (..., 2**n) -> (..., 2**n).
 
     >>> belief([0, 0.5, 0.2, 0.3])
     array([0. , 0.5, 0.2, 1. ])
     """
     values, sets = as_table(masses)
-    return np.minimum(sets.subset_sums(values * (sets.sizes > 0)), 1)
+    values[..., 0] = 0
+    return np.minimum(sets.subset_sums(values), 1)
 
 
 @method_of_named
