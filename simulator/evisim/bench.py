@@ -9,14 +9,12 @@ import numpy as np
 
 from evinet.errors import EvinetError
 from evinet.model import Model, load_model
-from evinode.kernel import Kernel
 from evinode.runtime import take_reading
 from evinode.sensors import Driver
-from evisim.boards.board import SimulatedBoard
 from evisim.cases import simulate_cases
 from evisim.outcomes import Outcome
 from evisim.scenarios import check_options, load_scenario, parse_scenario
-from evisim.sensors import Fault
+from evisim.sensors import BrokenNodes
 from evisim.simulation import run_scenario
 
 ModelSource = Model | str | Path | None
@@ -26,8 +24,22 @@ def _model(source: ModelSource) -> Model:
     return source if isinstance(source, Model) else load_model(source)
 
 
+class _Recorder:
+    """Stands in for the node while the firmware reads a driver, and keeps the values that it is given."""
+
+    def __init__(self, channels: tuple[str, ...]) -> None:
+        self.channels = channels
+        self.values: list[float] = []
+
+    def sample(self, values: Sequence[float], saturated: int, made_up: bool) -> None:
+        self.values = list(values)
+
+    def last_number(self) -> int:
+        return 1
+
+
 class Bench:
-    """`model` is always a `Model`, a model file, or None for the built-in one.
+    """Runs a driver, some cases or a scenario. `model` is a `Model`, a file, or None for the built-in one.
 
     `machine` is the mock that a driver gets when it imports MicroPython's module of that name.
     """
@@ -41,11 +53,13 @@ class Bench:
         Returns the diagnosis as `cases` does, with the driver's `problem` (or None) and `errors`.
         """
         chosen = _model(model)
-        driver = sensor({"measures": list(chosen.features), **entry}, chosen.features)
-        names = {"version": 1, "site": "bench", "asset": "bench", "node": "bench"}
-        board = SimulatedBoard(names, bytes(32), Kernel(chosen.node_tables()))
-        asyncio.run(take_reading(board.boot(lambda: 0), [driver]))
-        (record,) = self.cases([list(board.kernel.values)], nodes=1, model=chosen)
+        entry = {"measures": list(chosen.features), **entry}
+        channels = tuple(dict.fromkeys([*chosen.features, *entry["measures"]]))
+        driver, node = sensor(entry, channels), _Recorder(channels)
+        asyncio.run(take_reading(node, [driver]))  # type: ignore[arg-type]
+        width = len(chosen.features)
+        others = {name: np.array([node.values[at]]) for at, name in enumerate(channels) if at >= width}
+        (record,) = simulate_cases(chosen, [node.values[:width]], nodes=1, others=others).records()
         return record | {"problem": driver.problem, "errors": driver.errors}
 
     def cases(
@@ -64,7 +78,7 @@ class Bench:
         chosen = _model(model)
         check_options(count=nodes, noise=noise)
         values = [_in_order(row, chosen.features) if isinstance(row, Mapping) else row for row in rows]
-        broken = [Fault.parse(text) for text in ([faults] if isinstance(faults, str) else faults)]
+        broken = [BrokenNodes.parse(text) for text in ([faults] if isinstance(faults, str) else faults)]
         return list(simulate_cases(chosen, values, nodes, noise, broken, seed, rule, runtime).records())
 
     def scenario(

@@ -1,6 +1,6 @@
 """One reading from each node of many assets, through the real firmware and the real aggregator."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -13,22 +13,23 @@ from evinet.model import Model
 from evinet.store.database import Store
 from evinode import wire
 from evisim.boards.board import Step
-from evisim.boards.runtimes import Boards, Installation, open_boards, provision
+from evisim.boards.runtimes import Boards, Installation, open_boards, provision, simulated_sensors
 from evisim.scenarios.schema import MAX_READINGS
-from evisim.sensors import HEALTHY_PPM, Fault, Floats, measure
+from evisim.sensors import QUIET_PPM, BrokenNodes, Floats, measure
 from evisim.sites import throwaway_site
 
 _NODES_AT_ONCE = 768
 _NOW_S = 1_800_000_000.0
 
 
-def healthy_values(model: Model) -> Floats:
+def healthy_values(model: Model, others: Sequence[str]) -> Floats:
     """What a stuck node repeats: a quiet transformer, or the typical values of the model's healthy class."""
-    if model.is_gas:
-        return np.array(HEALTHY_PPM)
-    return model.scales.values(
-        model.profile.class_means[model.classes.index(model.normal or model.classes[0])]
-    )
+    if set(model.features) <= set(QUIET_PPM):
+        features = np.array([QUIET_PPM[gas] for gas in model.features])
+    else:
+        healthy_class = model.classes.index(model.normal or model.classes[0])
+        features = model.scales.values(model.profile.class_means[healthy_class])
+    return np.append(features, [QUIET_PPM.get(name, np.nan) for name in others])
 
 
 def simulate_cases(
@@ -36,25 +37,31 @@ def simulate_cases(
     truth: ArrayLike,
     nodes: int,
     noise: float = 0.0,
-    faults: Sequence[Fault] = (),
+    faults: Sequence[BrokenNodes] = (),
     seed: int = 0,
     rule: str = "micer",
     runtime: str = "cpython",
     progress: Callable[[float], None] = lambda _: None,
+    others: Mapping[str, Floats] | None = None,
 ) -> Diagnoses:
-    """Give each row of `truth` its own nodes. A few hundred live at a time, so that memory stays flat."""
-    truth = model.usable(truth)
+    """Give each row of `truth` (rows, features) its own nodes, which also measure the channels in `others`.
+
+    Only a few hundred nodes exist at a time, so that memory stays flat.
+    """
+    others = others or {}
+    channels = [*model.features, *others]
+    truth = np.column_stack([model.usable(truth), *others.values()])
     count = len(truth)
     if not 0 < count * nodes <= MAX_READINGS:
         raise EvinetError(
             f"{count:,} rows with {nodes} nodes each; 1 to {MAX_READINGS:,} readings are allowed"
         )
-    readings = measure(truth, nodes, noise, faults, seed, healthy_values(model))
+    readings = measure(truth, nodes, noise, faults, seed, healthy_values(model, list(others)))
     at_once = min(count, _NODES_AT_ONCE // nodes)
     assets = {f"a{a:03}.{n:02}": f"a{a:03}" for a in range(at_once) for n in range(nodes)}
     parts = []
     with throwaway_site(0) as site, open_boards(runtime, site, model, count * nodes) as boards:
-        installations = provision(site, assets, [{}] * len(assets))
+        installations = provision(site, assets, [{"sensors": simulated_sensors(channels)}] * len(assets))
         for start in range(0, count, at_once):
             values = readings[start : start + at_once]
             batches: list[Batch] = []
@@ -72,14 +79,18 @@ def _exchange(boards: Boards, installed: list[Installation], values: Floats, agg
     by_topic = {node.topic(wire.DOWN): index for index, node in enumerate(installed)}
     with np.errstate(over="ignore"):
         packed = values.reshape(len(installed), -1).astype("<f4")
-    steps = [Step(i, 0, True, True, None, row.tobytes(), 0, True) for i, row in enumerate(packed)]
+    idle = Step(board=0, ticks_ms=0, boot=False, connect=False, message=None, values=None, cut=0, online=True)
+    steps = [
+        idle._replace(board=index, boot=True, connect=True, values=row.tobytes())
+        for index, row in enumerate(packed)
+    ]
     while steps:
         replies = boards.step(steps)
         sent = [(installed[s.board].topic(wire.UP), r.message) for s, r in zip(steps, replies, strict=True)]
         answers = aggregator.handle([(topic, message) for topic, message in sent if message])
         if not answers and (kept := sum(reply.oldest < reply.next for reply in replies)):
             raise EvinetError(f"the aggregator did not acknowledge {kept} of {len(replies)} readings")
-        steps = [Step(by_topic[topic], 0, False, False, answer, None, 0, True) for topic, answer in answers]
+        steps = [idle._replace(board=by_topic[topic], message=answer) for topic, answer in answers]
 
 
 def _in_order(batches: list[Batch], count: int) -> Diagnoses:

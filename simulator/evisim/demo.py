@@ -17,10 +17,10 @@ from evisim.boards.board import SimulatedBoard
 from evisim.boards.runtimes import LocalBoards
 from evisim.monitors import Monitor
 from evisim.network import Clock, Network
+from evisim.periods import DAY_S
 from evisim.scenarios import built_in, load_scenario
-from evisim.simulation import Progress, advance, states_of
+from evisim.simulation import OnProgress, advance, states_of
 from evisim.sites import throwaway_site
-from evisim.spells import DAY_S
 from evisim.world import World, build_world
 
 LIVE_INTERVAL_S = 10
@@ -39,7 +39,7 @@ class Demo:
         return states_of(Queries(aggregator.store), aggregator.site.name, self.world)
 
     def truths(self) -> list[str | None]:
-        return [oil.condition(self.world.end_s / DAY_S) for oil in self.world.oils.values()]
+        return [oil.true_class(self.world.end_s / DAY_S) for oil in self.world.oils.values()]
 
     def run(self, ready: Callable[[], None], forever: bool) -> None:
         """Connect every node, and call `ready` once each has had a live reading acknowledged."""
@@ -96,7 +96,7 @@ async def stop_all(tasks: list[asyncio.Task[None]]) -> None:
 
 
 @contextmanager
-def open_demo(seed: int, progress: Progress) -> Iterator[Demo]:
+def open_demo(seed: int, progress: OnProgress) -> Iterator[Demo]:
     """Fill a throwaway site with the substation's history up to now, and serve it on a free loopback port."""
     model, scenario = load_model(), load_scenario(built_in()["substation"])
     world = build_world(scenario, seed, model.features)

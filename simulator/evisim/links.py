@@ -2,14 +2,14 @@
 
 import random
 
+from evisim.periods import HOUR_S, Periods
 from evisim.scenarios.schema import Links
-from evisim.spells import HOUR_S, Spells
 
 
 class SimulatedLink:
     """Decides the fate of each message, in either direction."""
 
-    def __init__(self, settings: Links, outages: Spells, rng: random.Random) -> None:
+    def __init__(self, settings: Links, outages: Periods, rng: random.Random) -> None:
         self.settings = settings
         self.outages = outages
         self._rng = rng

@@ -12,16 +12,16 @@ import numpy as np
 from evinet.aggregator.aggregator import Aggregator
 from evinode import wire
 from evisim.boards.board import Reply, Step
-from evisim.boards.runtimes import Boards, provision
-from evisim.spells import HOUR_S
+from evisim.boards.runtimes import Boards, provision, simulated_sensors
+from evisim.periods import HOUR_S
 from evisim.world import Station, World
 
 # A reading is taken at the first quarter of an interval after the firmware asks for it. Nodes whose clocks
 # have drifted a little thus still report together, and the aggregator takes them in one batch.
 _SLOTS_AN_INTERVAL = 4
 _GATHER_S = 0.5
-_TICKS_WRAP = 1 << 30
-_WRITE_EDGES = 6
+_TICKS_WRAP = 1 << 30  # MicroPython's millisecond counter starts again from 0 here
+_WRITE_EDGES = 6  # storing a reading takes up to three writes to flash, and a cut comes before or after one
 
 
 @dataclass(eq=False)
@@ -31,14 +31,14 @@ class NodeRun:
     index: int
     station: Station
     up_topic: str
-    slot_s: float
+    slot_s: float  # a quarter of its interval
     powered: bool = False
     booted_s: float = 0.0
     first_tick_ms: int = 0
-    sample_s: float = math.inf
-    wake_s: float = math.inf
-    spooled: int = 0  # the numbers that its spool has given out
-    waiting: int = 0  # those of them that it still holds
+    sample_s: float = math.inf  # when it takes its next reading
+    wake_s: float = math.inf  # when it next runs, for that or to send something again
+    spooled: int = 0  # how many readings have reached its flash
+    waiting: int = 0  # those of them that are not yet acknowledged
     bytes_sent: int = 0
 
 
@@ -62,8 +62,12 @@ class Network:
         self._order = count()
         self._inbox: list[tuple[str, bytes]] = []
         options = [
-            {"interval_s": s.settings.interval_hours * HOUR_S, "spool_bytes": s.settings.spool_kb * 1024}
-            for s in world.stations
+            {
+                "interval_s": station.settings.interval_hours * HOUR_S,
+                "spool_bytes": station.settings.spool_kb * 1024,
+                "sensors": simulated_sensors(station.channels),
+            }
+            for station in world.stations
         ]
         self.installed = provision(aggregator.site, {s.name: s.asset for s in world.stations}, options)
         boards.install(self.installed)
@@ -138,7 +142,7 @@ class Network:
             node.bytes_sent += len(node.up_topic) + len(reply.message)
             for time_s in station.link.arrivals(now):
                 self._at(time_s, self._arrive, node.up_topic, reply.message)
-        if reply.next:
+        if reply.next:  # it is 0 if the power failed in this step
             node.spooled, node.waiting = reply.next - 1, reply.next - reply.oldest
             self._plan(node, reply, reschedule=boot or sample, online=online)
 

@@ -6,11 +6,11 @@ from typing import Any, NamedTuple
 
 from evinet.alarms import Alarm, Event
 from evinet.fleet.queries import AssetState
-from evisim.spells import DAY_S
+from evisim.periods import DAY_S
 from evisim.transformers import Episode, Oil
 
 
-class Heard(NamedTuple):
+class ToldEvent(NamedTuple):
     """An alarm event, the day of the reading behind it, and the day on which the operator learnt of it."""
 
     event: Event
@@ -49,6 +49,20 @@ class Outcome:
     traffic: Traffic
 
     @property
+    def condition(self) -> str | None:
+        """None is unknown."""
+        return self.state.summary.condition
+
+    @property
+    def findings(self) -> list[str]:
+        return self.state.summary.findings
+
+    @property
+    def is_named_rightly(self) -> bool:
+        """Whether the last verdict names what was simulated. A paper fault is a finding, and has no type."""
+        return self.truth in (self.diagnosis, *self.findings)
+
+    @property
     def diagnosis(self) -> str | None:
         return self.state.summary.diagnosis
 
@@ -72,25 +86,29 @@ def state_record(state: AssetState, truth: str | None) -> dict[str, Any]:
     return {"asset": state.summary.name, "truth": truth, "alarm": state.summary.severity, **record}
 
 
-def judge(state: AssetState, oil: Oil, heard: Sequence[Heard], traffic: Traffic, end_s: float) -> Outcome:
-    """A fault is detected by the first asset alarm that is raised or escalated while it lasts.
+def outcome_of(
+    state: AssetState, oil: Oil, told_events: Sequence[ToldEvent], traffic: Traffic, end_s: float
+) -> Outcome:
+    """A fault is detected when, while it lasts, an alarm on the transformer is raised or escalated.
 
     An alarm is false if it is raised on oil that holds no fault's gas: before any fault, or after a repair
     and a degassing.
     """
     end_day, episodes = end_s / DAY_S, oil.episodes or []
     warnings = [
-        h for h in heard if h.event.alarm.subject == "asset" and h.event.change in ("raised", "escalated")
+        told
+        for told in told_events
+        if told.event.alarm.subject == "asset" and told.event.change in ("raised", "escalated")
     ]
-    raised = [h.read_day for h in warnings if h.event.change == "raised"]
+    raised = [told.read_day for told in warnings if told.event.change == "raised"]
     false = sum(not any(e.start <= day < e.clean for e in episodes) for day in raised)
     ends = [*(episode.start for episode in episodes[1:]), end_day]
     gassy_days = sum(min(e.clean, end) - e.start for e, end in zip(episodes, ends, strict=False))
     return Outcome(
         name=state.summary.name,
-        truth=oil.condition(end_day),
+        truth=oil.true_class(end_day),
         state=state,
-        alarms=list({h.event.alarm.id: h.event.alarm for h in heard}.values()),
+        alarms=list({told.event.alarm.id: told.event.alarm for told in told_events}.values()),
         faults=[_detection(episode, warnings) for episode in episodes],
         false_alarms=None if oil.episodes is None else false,
         healthy_days=0.0 if oil.episodes is None else end_day - gassy_days,
@@ -98,7 +116,7 @@ def judge(state: AssetState, oil: Oil, heard: Sequence[Heard], traffic: Traffic,
     )
 
 
-def _detection(episode: Episode, warnings: Sequence[Heard]) -> Detection:
-    told = next((h.told_day for h in warnings if episode.start <= h.read_day < episode.end), None)
-    delay = None if told is None else round(told - episode.start, 3)
+def _detection(episode: Episode, warnings: Sequence[ToldEvent]) -> Detection:
+    day = next((told.told_day for told in warnings if episode.start <= told.read_day < episode.end), None)
+    delay = None if day is None else round(day - episode.start, 3)
     return Detection(episode.classes, round(episode.start, 3), delay)

@@ -7,12 +7,23 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from evinet.errors import EvinetError
+from evinet.gas import GASES
 
-FaultKind = Literal["stuck", "gain", "drift", "noisy", "silent"]
-FAULT_KINDS: tuple[FaultKind, ...] = get_args(FaultKind)
+FailureKind = Literal["stuck", "gain", "drift", "noisy", "silent"]
+FAILURE_KINDS: tuple[FailureKind, ...] = get_args(FailureKind)
 
-# A quiet transformer, in ppm of H2, CH4, C2H6, C2H4 and C2H2.
-HEALTHY_PPM = (15.0, 8.0, 6.0, 3.0, 0.0)
+QUIET_PPM = {
+    "h2": 15,
+    "ch4": 8,
+    "c2h6": 6,
+    "c2h4": 3,
+    "c2h2": 0,
+    "co": 250,
+    "co2": 2000,
+    "o2": 8000,
+    "n2": 55000,
+}
+HEALTHY_PPM = tuple(float(QUIET_PPM[gas]) for gas in GASES)
 GAIN_RANGE = (0.3, 3.0)
 DRIFT_RANGE = (0.3, 0.8)
 NOISY_SIGMA = 1.0
@@ -20,19 +31,19 @@ NOISY_SIGMA = 1.0
 Floats = NDArray[np.float64]
 
 
-class Fault(NamedTuple):
+class BrokenNodes(NamedTuple):
     """`nodes` of each asset's nodes are broken in the way that `kind` names."""
 
-    kind: FaultKind
+    kind: FailureKind
     nodes: int
 
     @classmethod
-    def parse(cls, text: str) -> "Fault":
+    def parse(cls, text: str) -> "BrokenNodes":
         """Read `KIND:K`, or `KIND` for one node."""
         name, colon, count = (part.strip() for part in text.lower().partition(":"))
-        kind = next((kind for kind in FAULT_KINDS if kind == name), None)
+        kind = next((kind for kind in FAILURE_KINDS if kind == name), None)
         if kind is None or (colon and not (count.isdecimal() and len(count) < 6)):
-            kinds = ", ".join(FAULT_KINDS)
+            kinds = ", ".join(FAILURE_KINDS)
             raise EvinetError(f"--fault {text!r}: write KIND:K, such as stuck:2, with a KIND of {kinds}")
         return cls(kind, int(count) if colon else 1)
 
@@ -43,7 +54,7 @@ def add_noise(values: ArrayLike, sigma: float, rng: np.random.Generator) -> Floa
 
 
 def distort(
-    kind: FaultKind,
+    kind: FailureKind,
     values: Floats,
     frozen: Floats,
     draws: Floats,
@@ -73,7 +84,7 @@ def _between(factors: tuple[float, float], draws: Floats) -> Floats:
     return low * (high / low) ** draws
 
 
-def fault_marks(nodes: int, faults: Sequence[Fault]) -> list[int]:
+def failure_marks(nodes: int, faults: Sequence[BrokenNodes]) -> list[int]:
     """For each of an asset's nodes an index into `faults`, or -1 for a sound one."""
     marks = [index for index, fault in enumerate(faults) for _ in range(fault.nodes)]
     if len(marks) > nodes:
@@ -81,16 +92,16 @@ def fault_marks(nodes: int, faults: Sequence[Fault]) -> list[int]:
     return marks + [-1] * (nodes - len(marks))
 
 
-def broken_nodes(rows: int, nodes: int, faults: Sequence[Fault], seed: int) -> NDArray[np.int64]:
-    """The marks (rows, nodes) of the nodes that `measure` breaks."""
-    return np.random.default_rng([seed, 1]).permuted(np.tile(fault_marks(nodes, faults), (rows, 1)), axis=1)
+def broken_nodes(rows: int, nodes: int, faults: Sequence[BrokenNodes], seed: int) -> NDArray[np.int64]:
+    """Which nodes `measure` breaks: `failure_marks` for each row, shuffled."""
+    return np.random.default_rng([seed, 1]).permuted(np.tile(failure_marks(nodes, faults), (rows, 1)), axis=1)
 
 
 def measure(
     truth: ArrayLike,
     nodes: int,
     noise: float = 0.0,
-    faults: Sequence[Fault] = (),
+    faults: Sequence[BrokenNodes] = (),
     seed: int = 0,
     healthy: ArrayLike = HEALTHY_PPM,
 ) -> Floats:

@@ -14,13 +14,13 @@ from evinet.model import Model
 from evinet.store.database import Store
 from evisim.boards.runtimes import open_boards
 from evisim.network import Clock, Network
-from evisim.outcomes import Heard, Outcome, Traffic, judge
+from evisim.outcomes import Outcome, ToldEvent, Traffic, outcome_of
+from evisim.periods import DAY_S
 from evisim.scenarios import Scenario
 from evisim.sites import throwaway_site
-from evisim.spells import DAY_S
 from evisim.world import LogReader, World, build_world
 
-Progress = Callable[[float], None]
+OnProgress = Callable[[float], None]
 
 _PROGRESS_STEPS = 200
 _LAST_DELIVERIES_S = 30
@@ -37,7 +37,7 @@ def run_scenario(
     rule: str = "micer",
     runtime: str = "cpython",
     reader: LogReader | None = None,
-    progress: Progress = lambda _: None,
+    progress: OnProgress = lambda _: None,
     runs: int = 1,
 ) -> dict[str, Outcome]:
     """Return each transformer's outcome, in the scenario's order.
@@ -46,12 +46,12 @@ def run_scenario(
     whether the kernel is worth compiling; it changes no result.
     """
     world, clock = build_world(scenario, seed, model.features, reader), Clock(start_of(scenario))
-    heard: dict[str, list[Heard]] = defaultdict(list)
+    told: dict[str, list[ToldEvent]] = defaultdict(list)
 
     def listen(batch: Batch) -> None:
         for event in batch.events:
             days = (event.time - clock.start_s) / DAY_S, clock.elapsed_s / DAY_S
-            heard[event.alarm.asset].append(Heard(event, *days))
+            told[event.alarm.asset].append(ToldEvent(event, *days))
 
     with (
         throwaway_site(seed) as site,
@@ -65,7 +65,9 @@ def run_scenario(
         traffic = _traffic(network, queries)
         states = states_of(queries, site.name, world)
     named = zip(world.oils.items(), states, strict=True)
-    return {name: judge(state, oil, heard[name], traffic[name], world.end_s) for (name, oil), state in named}
+    return {
+        name: outcome_of(state, oil, told[name], traffic[name], world.end_s) for (name, oil), state in named
+    }
 
 
 def states_of(queries: Queries, site: str, world: World) -> list[AssetState]:
@@ -73,7 +75,7 @@ def states_of(queries: Queries, site: str, world: World) -> list[AssetState]:
     return [state for name in world.oils if (state := queries.asset(site, name))]
 
 
-def advance(network: Network, end_s: float, progress: Progress) -> None:
+def advance(network: Network, end_s: float, progress: OnProgress) -> None:
     with _only_errors_logged():
         for step in range(1, _PROGRESS_STEPS + 1):
             network.run_until(end_s * step / _PROGRESS_STEPS)

@@ -15,7 +15,7 @@ from evinet.diagnosis.evaluation import fit_folds, held_out_verdicts
 from evinet.diagnosis.scoring import score, type_score
 from evinet.gas import GASES
 from evinet.model import Recipe
-from evisim.sensors import Fault, measure
+from evisim.sensors import BrokenNodes, measure
 
 HEADER = ("Exact", "Family", "Missed", "Covered", "Types", "Calibration")
 RULES = {
@@ -42,7 +42,7 @@ def missing_gases(fits, cases):
 
 def bad_sensors(fits, cases):
     for kind in (None, "stuck", "gain", "drift", "noisy", "silent"):
-        values = measure(cases.values, 5, noise=0.15, faults=[Fault(kind, 2)] if kind else [], seed=0)
+        values = measure(cases.values, 5, noise=0.15, faults=[BrokenNodes(kind, 2)] if kind else [], seed=0)
         for name, rule in RULES.items():
             yield kind or "none", name, *figures(held_out_verdicts(fits, values, *rule), cases)
 

@@ -9,7 +9,7 @@ from evinet.cli import main
 from evinet.diagnosis import RULES, diagnose
 from evinet.model import Cases, load_model, train
 from evisim.cases import simulate_cases
-from evisim.sensors import Fault, measure
+from evisim.sensors import BrokenNodes, measure
 
 ARC = {"h2": 400, "ch4": 150, "c2h6": 30, "c2h4": 210, "c2h2": 260}
 
@@ -21,7 +21,7 @@ def lines(process):
 
 @pytest.mark.parametrize("runtime", ["cpython", "micropython"])
 def test_each_row_gets_the_diagnosis_of_its_own_nodes_in_order(runtime):
-    model, faults = load_model(), [Fault("gain", 1)]
+    model, faults = load_model(), [BrokenNodes("gain", 1)]
     truth = np.exp(np.random.default_rng(1).uniform(0, 7, (130, 5)))  # more than live at one time
     found = simulate_cases(model, truth, 7, 0.1, faults, runtime=runtime)
     expected = diagnose(model, measure(truth, 7, 0.1, faults))
@@ -34,7 +34,8 @@ def test_the_real_cases_under_micropython_agree_with_diagnose(run_evinet, dga):
     simulated = lines(run_evinet("simulate", "--cases", dga / "cases.csv", *options))
     direct = lines(run_evinet("diagnose", dga / "cases.csv", "--format", "json"))
     assert [row["row"] for row in simulated] == [row["row"] for row in direct] == list(range(2, 1090))
-    assert np.mean([a["diagnosis"] == b["diagnosis"] for a, b in zip(simulated, direct, strict=True)]) >= 0.98
+    for key in ("condition", "diagnosis"):
+        assert np.mean([a[key] == b[key] for a, b in zip(simulated, direct, strict=True)]) >= 0.995
 
 
 def test_a_bad_or_empty_row_keeps_its_place_and_every_key(run_evinet, tmp_path):
@@ -43,7 +44,7 @@ def test_a_bad_or_empty_row_keeps_its_place_and_every_key(run_evinet, tmp_path):
     )
     process = run_evinet("simulate", "--cases", tmp_path / "t.csv", "--fault", "stuck:1", "--format", "json")
     rows = lines(process)
-    assert [(row["row"], row["diagnosis"] is None) for row in rows] == [(2, 0), (3, 1), (4, 1), (5, 0)]
+    assert [(row["row"], row["condition"] is None) for row in rows] == [(2, 0), (3, 1), (4, 1), (5, 0)]
     assert all(row.keys() == rows[0].keys() for row in rows)
     assert len(rows[1]["answer"]) == 7
     assert "line 3" in process.stderr
@@ -63,7 +64,7 @@ def test_rows_are_named_and_their_problems_told_as_diagnose_does(rows, status, t
 
     table = printed("simulate", "--cases")
     assert table == printed("diagnose", "--no-explain")
-    assert re.search('typo +Unknown .* "x" is not a number', table)
+    assert re.search('typo +unknown .* "x" is not a number', table)
     simulated = printed("simulate", "--format", "json", "--cases").splitlines()
     direct = printed("diagnose", "--no-explain", "--format", "json").splitlines()
     assert len(simulated) == len(rows.splitlines())
@@ -81,8 +82,8 @@ def test_with_two_of_three_stuck_the_fault_stays_in_the_answer(simulator):
     assert {"D1", "D2"} & set(simulator.cases([ARC], faults=["stuck:2"])[0]["answer"])
 
 
-def test_with_every_node_silent_there_is_no_diagnosis(simulator):
-    assert simulator.cases([ARC], faults=["silent:3"])[0]["diagnosis"] is None
+def test_with_every_node_silent_there_is_no_condition(simulator):
+    assert simulator.cases([ARC], faults=["silent:3"])[0]["condition"] is None
 
 
 def test_a_machine_that_is_no_transformer_runs_through_the_same_firmware(simulator):

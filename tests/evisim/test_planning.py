@@ -6,6 +6,7 @@ import pytest
 
 from evinet.errors import EvinetError
 from evinet.gas import GASES
+from evisim.healthy_oil import NINE_GASES
 from evisim.planning import estimates
 from evisim.planning.designs import Design, choose_designs
 from evisim.scenarios import load_scenario, varied
@@ -47,15 +48,15 @@ def test_the_interval_of_bunched_false_alarms_still_covers_the_truth():
 
 def test_choices_are_crossed_and_the_rest_comes_from_the_scenario():
     designs = choose_designs(load_scenario("planning"), GASES, nodes=[1, 2], rules=["er", "micer"])
-    assert designs == [Design(n, GASES, 12, rule) for n in (1, 2) for rule in ("er", "micer")]
-    assert designs[0].name(GASES) == "1 node, all gases, every 12 h, er"
+    assert designs == [Design(n, NINE_GASES, 12, rule) for n in (1, 2) for rule in ("er", "micer")]
+    assert designs[0].name() == "1 node, all gases, every 12 h, er"
 
 
 @pytest.mark.parametrize(
     ("choices", "message"),
     [
         ({"rules": ["vote"]}, '--rule "vote": should be one of micer'),
-        ({"gases": [("h2", "co")]}, '--gases "co": should be all, or some of h2'),
+        ({"gases": [("h2", "so2")]}, '--gases "so2": should be all, or some of h2'),
         ({"nodes": range(1, 9), "intervals": range(1, 9)}, "64 designs; at most 48"),
     ],
 )

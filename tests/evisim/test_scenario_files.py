@@ -4,6 +4,7 @@ from evinet.errors import EvinetError
 from evinet.gas import GASES
 from evisim.scenarios import built_in, check_options, load_scenario, parse_scenario, varied
 from evisim.world import build_world
+from tests import released
 
 ONE = '[[transformer]]\nname = "a"\n'
 
@@ -43,6 +44,7 @@ def test_every_built_in_scenario_builds(name):
         (ONE + "repairs = [1, 400]", "repairs[2] = 400: should be before the scenario ends, on day 365"),
         (ONE + "outages = [{day = 1, node = 4}]", "outages[1].node = 4: should be from 1 to 3"),
         (ONE + 'log = "x.csv"\nload = 1', "transformer[1].load = 1: cannot stand beside log"),
+        (ONE + "usual_ppm = {H2 = 5}", "usual_ppm.H2 = 5: unknown gas; allowed here: h2, ch4,"),
         (ONE + "log = 3", "transformer[1].log = 3: should be a file's path"),
         (ONE + "count = 6000", "39,420,000 readings; at most 5,000,000"),
         ("days = \n", "not valid TOML: Invalid value (at line 2"),
@@ -55,6 +57,13 @@ def test_a_mistake_names_the_key_the_value_and_what_is_allowed(text, message):
         build_world(parse_scenario("version = 1\n" + text), 0, GASES)
     assert message in str(raised.value)
     assert "\n" not in str(raised.value)
+
+
+def test_a_scenario_of_the_release_opens_unchanged(tmp_path):
+    released.unpack(tmp_path)
+    oils = build_world(load_scenario(tmp_path / "scenario.toml"), 0, GASES).oils
+    assert [oil.true_class(239) for oil in oils.values()] == ["D2", "T3", "Normal", "Normal", "Normal"]
+    assert oils["repaired"].episodes == [(40, 100, 101, ("T2",))]
 
 
 def test_the_version_is_checked_before_any_key():

@@ -2,14 +2,14 @@ import numpy as np
 import pytest
 
 from evinet.errors import EvinetError
-from evisim.sensors import FAULT_KINDS, HEALTHY_PPM, Fault, broken_nodes, measure
+from evisim.sensors import FAILURE_KINDS, HEALTHY_PPM, BrokenNodes, broken_nodes, measure
 
 TRUTH = np.tile([500.0, 300.0, 80.0, np.nan, 40.0], (2000, 1))
 MEASURED = [0, 1, 2, 4]
 
 
 def broken_readings(kind, noise=0.0):
-    faults = [Fault(kind, 2)]
+    faults = [BrokenNodes(kind, 2)]
     return measure(TRUTH, 5, noise, faults)[broken_nodes(len(TRUTH), 5, faults, 0) >= 0][:, MEASURED]
 
 
@@ -23,9 +23,9 @@ def test_noise_is_log_normal_and_independent_for_each_node_and_gas():
     assert abs(errors.mean()) < 0.005
 
 
-@pytest.mark.parametrize("kind", FAULT_KINDS)
+@pytest.mark.parametrize("kind", FAILURE_KINDS)
 def test_a_fault_changes_exactly_its_nodes_and_measures_no_missing_gas(kind):
-    sound, faulty = measure(TRUTH, 5, 0.1, seed=4), measure(TRUTH, 5, 0.1, [Fault(kind, 2)], seed=4)
+    sound, faulty = measure(TRUTH, 5, 0.1, seed=4), measure(TRUTH, 5, 0.1, [BrokenNodes(kind, 2)], seed=4)
     changed = (sound != faulty)[..., MEASURED].any(axis=2)
     assert (changed.sum(axis=1) == 2).all()
     assert changed.mean(axis=0) == pytest.approx(0.4, abs=0.05)
@@ -45,9 +45,9 @@ def test_each_kind_of_fault_does_what_its_name_says():
 @pytest.mark.parametrize("text", ["melted:1", "stuck:", "stuck:-1", "stuck:two", ":2", "stuck:1:2"])
 def test_a_mistyped_fault_lists_the_kinds(text):
     with pytest.raises(EvinetError, match="stuck, gain, drift, noisy, silent"):
-        Fault.parse(text)
+        BrokenNodes.parse(text)
 
 
 def test_more_faults_than_nodes_are_refused():
     with pytest.raises(EvinetError, match="breaks 4 nodes of each asset, which has 3"):
-        measure(TRUTH, 3, faults=[Fault.parse("stuck:3"), Fault.parse("Gain")])
+        measure(TRUTH, 3, faults=[BrokenNodes.parse("stuck:3"), BrokenNodes.parse("Gain")])

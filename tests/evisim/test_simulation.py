@@ -5,12 +5,14 @@ import numpy as np
 import pytest
 
 from evinet.gas import GASES
+from evisim.healthy_oil import NINE_GASES
 from evisim.links import SimulatedLink
+from evisim.periods import DAY_S, Periods
 from evisim.scenarios import parse_scenario
 from evisim.scenarios.schema import Links
-from evisim.spells import DAY_S, Spells
 from evisim.world import build_world
 
+QUIET = "usual_ppm = { h2 = 15, ch4 = 8, c2h6 = 6, c2h4 = 3, c2h2 = 0, co = 250, co2 = 2000 }\n"
 ROUGH = """
 version = 1
 days = 6
@@ -45,9 +47,19 @@ def test_micropython_behind_a_broker_gives_the_same_run_as_cpython(simulator):
 
 
 def test_a_quiet_node_stores_one_reading_each_interval(simulator):
-    outcome = simulator.scenario(one("age_years = 1"))["a"]
+    outcome = simulator.scenario(one(QUIET))["a"]
     assert outcome.traffic[:3] == (41, 41, 0)
-    assert (outcome.diagnosis, outcome.alarms, outcome.healthy_days) == ("Normal", [], 20)
+    assert (outcome.condition, outcome.alarms, outcome.healthy_days) == ("normal", [], 20)
+    assert tuple(outcome.to_dict()["readings"]) == NINE_GASES
+
+
+def test_a_paper_fault_is_a_finding_and_raises_an_alarm(simulator):
+    paper = 'faults = [{ day = 10, class = "paper", ppm_per_day = 300 }]'
+    outcome = simulator.scenario(one(QUIET + paper, 35))["a"]
+    assert (outcome.truth, outcome.condition) == ("paper", "investigate")
+    assert "paper" in outcome.findings
+    assert outcome.is_named_rightly
+    assert outcome.faults[0].days_to_detect < 20
 
 
 def test_a_fault_in_an_outage_is_detected_only_when_the_link_returns(simulator):
@@ -62,12 +74,12 @@ def test_a_fault_in_an_outage_is_detected_only_when_the_link_returns(simulator):
 def test_a_fault_that_no_node_can_see_is_missed_and_the_unit_unknown(simulator):
     keys = 'faults = [{ day = 10, class = "D2" }]\npower_cuts = [{ day = 5.2 }]'
     outcome = simulator.scenario(one(keys))["a"]
-    assert (outcome.faults[0].days_to_detect, outcome.diagnosis) == (None, None)
+    assert (outcome.faults[0].days_to_detect, outcome.condition) == (None, None)
     assert [alarm.kind for alarm in outcome.alarms] == ["silent"]
 
 
 def test_an_alarm_that_a_broken_sensor_raises_is_false(simulator):
-    keys = 'age_years = 60\nload = 1.4\nsensor_failures = [{ day = 10, kind = "noisy" }]'
+    keys = 'usual_ppm = { h2 = 60, c2h4 = 30 }\nsensor_failures = [{ day = 10, kind = "noisy" }]'
     assert simulator.scenario(one(keys))["a"].false_alarms > 0
 
 
@@ -80,15 +92,15 @@ def test_a_full_spool_drops_readings_and_they_are_counted(simulator):
 
 def test_a_log_beside_the_scenario_stands_in_for_a_transformer(simulator, tmp_path):
     rows = [
-        f"2021-03-{day:02} 08:00,{900 if day > 15 else 5},90,10,150,{200 * (day > 15)}"
+        f"2021-03-{day:02} 08:00,{900 if day > 15 else 5},90,10,150,{200 * (day > 15)},300"
         for day in range(1, 29)
     ]
-    (tmp_path / "log.csv").write_text("\n".join(["Date,H2,CH4,C2H6,C2H4,C2H2", *rows]))
+    (tmp_path / "log.csv").write_text("\n".join(["Date,H2,CH4,C2H6,C2H4,C2H2,CO", *rows]))
     (tmp_path / "s.toml").write_text(
         one('log = "log.csv"', nodes="count = 1, noise = 0, interval_hours = 24")
     )
     record = simulator.scenario(tmp_path / "s.toml")["a"].to_dict()
-    assert record["readings"] == {"h2": 900, "ch4": 90, "c2h6": 10, "c2h4": 150, "c2h2": 200}
+    assert record["readings"] == {"h2": 900, "ch4": 90, "c2h6": 10, "c2h4": 150, "c2h2": 200, "co": 300}
     assert (record["truth"], record["false_alarms"], record["alarm"]) == (None, None, "critical")
 
 
@@ -106,7 +118,7 @@ def test_sensors_have_their_gases_detection_limits_and_failures():
 
 def test_a_link_loses_repeats_and_reorders_at_its_rates_and_is_dead_in_an_outage():
     link = SimulatedLink(
-        Links(loss=0.2, repeat=0.1, late=0.3), Spells([(-50, -20), (-30, -10)]), random.Random(0)
+        Links(loss=0.2, repeat=0.1, late=0.3), Periods([(-50, -20), (-30, -10)]), random.Random(0)
     )
     fates = [link.arrivals(0) for _ in range(5000)]
     assert np.bincount([len(fate) for fate in fates]) / 5000 == pytest.approx([0.2, 0.72, 0.08], abs=0.02)

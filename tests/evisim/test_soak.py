@@ -2,11 +2,11 @@ from collections import Counter
 
 import pytest
 
+from evinet import readings
 from evinet.aggregator.intake import Intake
-from evinet.fleet import rounds as fusion
 from evinode.node import Node
+from evisim.periods import HOUR_S
 from evisim.scenarios import parse_scenario, varied
-from evisim.spells import HOUR_S
 from tests.support.soak import random_scenario, reachable_bytes, run_schedule, soaking
 
 FEW = range(12)
@@ -14,7 +14,7 @@ FEW = range(12)
 
 def test_a_few_schedules_keep_every_promise_and_meet_every_kind_of_trouble():
     seen = sum(map(run_schedule, FEW), Counter())
-    troubles = "dropped", "repeats", "cuts_in_a_write", "aggregator restarts", "shown Unknown", "shown Normal"
+    troubles = "dropped", "repeats", "cuts_in_a_write", "aggregator restarts", "shown unknown", "shown normal"
     assert all(seen[trouble] for trouble in troubles), seen
 
 
@@ -38,7 +38,7 @@ def forget_once_sent(monkeypatch):
 
 
 def trust_stale_readings(monkeypatch):
-    monkeypatch.setattr(fusion, "STALE_INTERVALS", 30)
+    monkeypatch.setattr(readings, "STALE_INTERVALS", 30)
 
 
 def hide_drops(monkeypatch):
@@ -48,8 +48,8 @@ def hide_drops(monkeypatch):
 def hoard_readings(monkeypatch):
     sample = Node.sample
 
-    def sample_and_keep(node):
-        sample(node)
+    def sample_and_keep(node, *reading):
+        sample(node, *reading)
         vars(node).setdefault("hoard", []).append(bytes(64))
 
     monkeypatch.setattr(Node, "sample", sample_and_keep)
@@ -95,7 +95,7 @@ def test_a_first_report_that_is_held_up_for_hours_does_not_pass_for_fresh():
         soak.world.stations[0].link.arrivals = lambda sent_s: [sent_s + 5 * HOUR_S]
         soak.network.run_until(5.1 * HOUR_S)
         assert soak.aggregator.counters["messages"]
-        assert soak.queries.fleet()[0].diagnosis is None
+        assert soak.queries.fleet()[0].condition is None
 
 
 def test_a_late_empty_reading_does_not_publish_another_nodes_stale_normal():
@@ -106,14 +106,14 @@ def test_a_late_empty_reading_does_not_publish_another_nodes_stale_normal():
         nodes = { count = 2, interval_hours = 1, clock_drift_ppm = 0 }
         [[transformer]]
         name = "unit"
-        age_years = 1
+        usual_ppm = { h2 = 15, ch4 = 8, c2h6 = 6, c2h4 = 3, c2h2 = 0, co = 250, co2 = 2000 }
         outages = [{ day = 0.01, node = 1 }]
         sensor_failures = [{ day = 0, node = 2, kind = "silent" }]
         """
     )
     with soaking(scenario, 0) as soak:
         soak.network.run_until(1.5 * HOUR_S)
-        assert soak.queries.fleet()[0].diagnosis == "Normal"
+        assert soak.queries.fleet()[0].condition == "normal"
         soak.world.stations[1].link.arrivals = lambda sent_s: [max(sent_s, 3.5 * HOUR_S)]
         soak.network.run_until(3.6 * HOUR_S)  # the soak checks whatever is published
-        assert soak.queries.fleet()[0].diagnosis is None
+        assert soak.queries.fleet()[0].condition is None

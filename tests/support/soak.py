@@ -9,27 +9,31 @@ import sys
 from collections import Counter
 from contextlib import contextmanager
 from functools import cache
+from math import isnan
 from types import FunctionType, ModuleType
 from typing import NamedTuple
 
 import numpy as np
-from evinet.store.decoding import RECORD_HEAD
+import pytest
 from sqlalchemy import select
 
 from evinet.aggregator.aggregator import Aggregator
+from evinet.assets import NORMAL
 from evinet.fleet.queries import Queries
+from evinet.gas import GASES
 from evinet.model import compiled_kernel, load_model
 from evinet.store import schema
 from evinet.store.database import Store
+from evinet.store.readings import READING_COLUMNS, reading_of
 from evinode.spool import SEGMENT_BYTES
 from evisim.boards.runtimes import LocalBoards
 from evisim.network import Clock, Network
+from evisim.periods import DAY_S, HOUR_S
 from evisim.scenarios import Scenario
 from evisim.scenarios.schema import Links
-from evisim.sensors import FAULT_KINDS
+from evisim.sensors import FAILURE_KINDS, QUIET_PPM
 from evisim.simulation import start_of
 from evisim.sites import throwaway_site
-from evisim.spells import DAY_S, HOUR_S
 from evisim.world import build_world
 
 PROBES = 12
@@ -45,14 +49,14 @@ def random_scenario(seed, intervals=None):
     def sometimes(*values):
         return rng.choice([0, *values])
 
-    def spell(**more):
+    def period(**more):
         return {"day": rng.uniform(0, days), "days": rng.uniform(0, days / 2), **more}
 
     count = rng.randint(1, 2 if overflowing else 3)
     a_few_times = 365 / days * 3
     transformer = {
         "name": "unit",
-        "age_years": [0, 3],  # so little gas that fresh evidence does give Normal
+        "usual_ppm": QUIET_PPM,  # so little gas that fresh evidence does give normal
         "faults": [
             {"day": rng.uniform(0, days), "class": "any", "ppm_per_day": [10 / days, 500 / days]}
             for _ in range(sometimes(0, 1, 2))
@@ -60,13 +64,13 @@ def random_scenario(seed, intervals=None):
         "repairs": [rng.uniform(0, days) for _ in range(sometimes(1))],
         "degassings": [rng.uniform(0, days) for _ in range(sometimes(1))],
         "sensor_failures": [
-            spell(kind=rng.choice(FAULT_KINDS), node=rng.choice([None, count]))
+            period(kind=rng.choice(FAILURE_KINDS), node=rng.choice([None, count]))
             for _ in range(sometimes(1, 2))
         ],
-        "power_cuts": [spell() for _ in range(sometimes(0, 1))],
+        "power_cuts": [period() for _ in range(sometimes(0, 1))],
         "outages": [{"day": rng.uniform(0, days / 8), "days": days * rng.uniform(0.7, 0.87)}]
         if overflowing
-        else [spell() for _ in range(sometimes(1))],
+        else [period() for _ in range(sometimes(1))],
     }
     nodes = {
         "count": count,
@@ -95,7 +99,7 @@ def random_scenario(seed, intervals=None):
 
 class Entry(NamedTuple):
     taken_s: float
-    values: bytes
+    values: dict[str, float]  # by channel, for those that were measured
 
 
 class Ledger(LocalBoards):
@@ -112,7 +116,9 @@ class Ledger(LocalBoards):
         name, used = board.settings.node, sum(map(len, board.flash.files.values()))
         assert used <= board.settings.spool_bytes + SEGMENT_BYTES, "the spool has outgrown its limit"
         if step.values:
-            self._last[name] = Entry(self._clock.elapsed_s, step.values)
+            given = zip(board.channels, np.frombuffer(step.values, "<f4").tolist(), strict=True)
+            measured = {channel: value for channel, value in given if not isnan(value)}
+            self._last[name] = Entry(self._clock.elapsed_s, measured)
             if used > 0.95 * board.settings.spool_bytes:
                 spool = board.node.spool
                 self.held_when_full |= {(name, spool.epoch, n) for n in range(spool.oldest, spool.next)}
@@ -140,31 +146,33 @@ class Soak:
 
     def _heard(self, batch):
         self.events.update(event.id for event in batch.events)
-        if any(batch.diagnoses.diagnosis[row] == model().classes.index("Normal") for row in batch.current):
+        if any(batch.diagnoses.condition[row] == NORMAL for row in batch.current):
             self._check_fresh("published")
 
     def stored(self):
-        """[((node, epoch, number), record)] for every row of the database."""
+        """[((node, epoch, number), Reading)] for every row of the database."""
         readings, streams, nodes = schema.readings.c, schema.streams.c, schema.nodes.c
-        query = select(nodes.name, streams.epoch, readings.number, readings.record).where(
+        query = select(nodes.name, streams.epoch, readings.number, *READING_COLUMNS).where(
             readings.stream_id == streams.id, streams.node_id == nodes.id
         )
         with self.store.reading() as db:
-            return [(tuple(key), record) for *key, record in db.execute(query)]
+            return [((row.name, row.epoch, row.number), reading_of(row)) for row in db.execute(query)]
 
     def _check_fresh(self, how):
         oldest_s = self.clock.elapsed_s - 3 * self._interval_s - self._slack_s
         recent = [
-            self.ledger.entries[key] for key, _ in self.stored() if self.ledger.entries[key][0] >= oldest_s
+            self.ledger.entries[key]
+            for key, _ in self.stored()
+            if self.ledger.entries[key].taken_s >= oldest_s
         ]
-        measured = any((np.frombuffer(entry.values, "<f4") > 0).any() for entry in recent)
+        measured = any(entry.values.get(gas, 0) > 0 for entry in recent for gas in GASES)
         assert measured, f"Normal is {how} at {self.clock.elapsed_s:.0f} s with no fresh reading stored"
 
     def probe(self):
         """Look at the fleet as the dashboard does."""
         (asset,) = self.queries.fleet()
-        self.seen[{"Normal": "shown Normal", None: "shown Unknown"}.get(asset.diagnosis, "shown faulty")] += 1
-        if asset.diagnosis == "Normal":
+        self.seen[f"shown {asset.condition or 'unknown'}"] += 1
+        if asset.condition == "normal" or asset.diagnosis == "Normal":
             self._check_fresh("shown")
 
     def mend(self):
@@ -172,7 +180,7 @@ class Soak:
         ends = [self.clock.elapsed_s]
         for station in self.world.stations:
             ends += [
-                end for spells in (station.power_cuts, station.link.outages) for _, end in spells.merged()
+                end for periods in (station.power_cuts, station.link.outages) for _, end in periods.merged()
             ]
             station.link.settings = Links()
         self.network.run_until(max(ends) + 500)
@@ -186,8 +194,8 @@ class Soak:
         stored = dict(rows)
         assert len(stored) == len(rows), "a reading is stored twice"
         assert not stored.keys() - entries.keys(), "a reading is stored that no node wrote"
-        for key, record in stored.items():
-            assert record[RECORD_HEAD.size :].startswith(entries[key].values), f"{key} has other values"
+        for key, reading in stored.items():
+            assert reading.values == pytest.approx(entries[key].values, rel=1e-6), f"{key} has other values"
         missing = entries.keys() - stored.keys()
         assert not missing - self.ledger.held_when_full, "a reading is lost although its spool was never full"
         with self.store.reading() as db:

@@ -47,6 +47,11 @@ def provision(site: Site, assets: dict[str, str], options: Sequence[dict[str, An
     ]
 
 
+def simulated_sensors(channels: Sequence[str]) -> list[dict[str, Any]]:
+    """The setting `sensors` of a board that sends these channels, whose values the simulator gives it."""
+    return [{"driver": "simulated", "measures": list(channels)}]
+
+
 class Boards(Protocol):
     def install(self, installations: Sequence[Installation]) -> None:
         """Replace all boards with new ones, numbered in this order."""

@@ -40,6 +40,7 @@ def plan(
 ) -> None:
     """Compare network designs in simulation: every combination of the choices given, or a few usual ones."""
     from evinet.model import load_model
+    from evisim.healthy_oil import NINE_GASES
     from evisim.planning import report as reporting
     from evisim.planning.designs import choose_designs
     from evisim.planning.study import study
@@ -49,12 +50,11 @@ def plan(
         raise EvinetError(f"--report {report}: the report is a web page, so its name should end in .html")
     check_targets((report, PAGE), inputs=[scenario, model])
     played, chosen = load_scenario(scenario), load_model(model)
-    features = chosen.features
     designs = choose_designs(
         played,
-        features,
+        chosen.features,
         _listed("--nodes", nodes, int),
-        _listed("--gases", gases, lambda text: features if text == "all" else tuple(text.split("+"))),
+        _listed("--gases", gases, lambda text: NINE_GASES if text == "all" else tuple(text.split("+"))),
         _listed("--interval", interval, float),
         _listed("--rule", rule, str),
     )

@@ -18,11 +18,14 @@ _REASON_WIDTH = 60
 
 def print_states(states: Sequence[AssetState], truths: Sequence[str | None], title: str) -> None:
     diagnoses = stack([state.diagnoses for state in states])
+    notes = [notes_of(state.diagnoses, state.nodes)[0] for state in states]
+    condition, *verdict = summary_columns(diagnoses, notes)
     columns = [
+        condition,
         ("Transformer", [state.summary.name for state in states]),
         ("Simulated", [truth or "log" for truth in truths]),
         ("Alarm", [state.summary.severity or "-" for state in states]),
-        *summary_columns(diagnoses, [notes_of(state.diagnoses, state.nodes)[0] for state in states]),
+        *verdict,
     ]
     print_table(
         [heading for heading, _ in columns], zip(*(cells for _, cells in columns), strict=True), title

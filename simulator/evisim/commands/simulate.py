@@ -70,14 +70,14 @@ def simulate(
         return _list_scenarios(output_format)
     from evinet.model import load_model
     from evisim.scenarios import check_options, load_scenario
-    from evisim.sensors import Fault
+    from evisim.sensors import BrokenNodes
 
     if cases and scenario:
         raise EvinetError("give either a scenario or --cases, not both")
     if scenario and Path(scenario).suffix.lower() in _TABLE_SUFFIXES:
         raise EvinetError(f"a scenario is a TOML file; for the rows of a table, write --cases {scenario}")
     changes = check_options(count=nodes, noise=noise)
-    faults, chosen = [Fault.parse(text) for text in fault or ()], load_model(model)
+    faults, chosen = [BrokenNodes.parse(text) for text in fault or ()], load_model(model)
     read = partial(
         read_and_tell, features=chosen.features, column=column, sheet=sheet, dates=dates, decimal=decimal
     )
@@ -89,7 +89,16 @@ def simulate(
 
         table = read(cases)
         found = simulate_cases(
-            chosen, table.values, nodes or _DEFAULT_NODES, noise or 0.0, faults, seed, rule, runtime, progress
+            chosen,
+            table.values,
+            nodes or _DEFAULT_NODES,
+            noise or 0.0,
+            faults,
+            seed,
+            rule,
+            runtime,
+            progress,
+            table.others,
         )
         print_judged(diagnose_table(chosen, table, found), output_format)
         return table.require_rows()

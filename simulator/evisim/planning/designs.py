@@ -4,12 +4,14 @@ from collections.abc import Sequence
 from itertools import product
 from typing import Any, NamedTuple
 
+from evinet.channels import channel
 from evinet.diagnosis import RULES
 from evinet.errors import EvinetError
-from evinet.gas import display_name
+from evisim.healthy_oil import NINE_GASES
 from evisim.scenarios import Scenario, check_options, varied
 
 MAX_DESIGNS = 48
+_USUAL_MONITORS = (("h2",), ("ch4", "c2h4", "c2h2"))  # the gases of two common kinds of cheaper monitor
 
 
 class Design(NamedTuple):
@@ -26,9 +28,11 @@ class Design(NamedTuple):
             scenario, check_options(count=self.nodes, gases=gases, interval_hours=self.interval_hours)
         )
 
-    def name(self, features: Sequence[str]) -> str:
+    def name(self) -> str:
         gases = self.gases and (
-            "all gases" if set(self.gases) == set(features) else "+".join(map(display_name, self.gases))
+            "all gases"
+            if set(self.gases) == set(NINE_GASES)
+            else "+".join(channel(gas).label for gas in self.gases)
         )
         parts = [
             self.nodes and f"{self.nodes} node{'s' * (self.nodes > 1)}",
@@ -39,14 +43,14 @@ class Design(NamedTuple):
         return ", ".join(str(part) for part in parts if part)
 
 
-def own_design(scenario: Scenario, features: Sequence[str]) -> Design:
+def own_design(scenario: Scenario) -> Design:
     """The settings that all of the scenario's transformers share."""
 
     def shared(values: list[Any]) -> Any:
         return values[0] if all(value == values[0] for value in values) else None
 
     each = [scenario.nodes_of(transformer) for transformer in scenario.transformers]
-    gases = [tuple(nodes.gases_of(index) or features) for nodes in each for index in range(nodes.count)]
+    gases = [tuple(nodes.gases_of(index) or NINE_GASES) for nodes in each for index in range(nodes.count)]
     return Design(shared([n.count for n in each]), shared(gases), shared([n.interval_hours for n in each]))
 
 
@@ -59,7 +63,7 @@ def choose_designs(
     rules: Sequence[str] = (),
 ) -> list[Design]:
     """Every combination of the choices. With none: the scenario's design, and single changes to it."""
-    own = own_design(scenario, features)
+    own = own_design(scenario)
     choices: list[Sequence[Any]] = [nodes, gases, intervals, rules]
     if any(choices):
         designs = [
@@ -67,7 +71,7 @@ def choose_designs(
             for one in product(*(given or [kept] for given, kept in zip(choices, own, strict=True)))
         ]
     else:
-        usual_monitors = [group for group in [("h2",), ("ch4", "c2h4", "c2h2")] if set(group) < set(features)]
+        usual_monitors = [group for group in _USUAL_MONITORS if set(group) <= set(features)]
         designs = [
             own,
             *(own._replace(nodes=count) for count in (1, 5)),
@@ -81,6 +85,6 @@ def choose_designs(
     for design in designs:
         if design.rule not in RULES:
             raise EvinetError(f'--rule "{design.rule}": should be one of {", ".join(RULES)}')
-        if unknown := set(design.gases or ()) - set(features):
-            raise EvinetError(f'--gases "{min(unknown)}": should be all, or some of {", ".join(features)}')
+        if unknown := set(design.gases or ()) - set(NINE_GASES):
+            raise EvinetError(f'--gases "{min(unknown)}": should be all, or some of {", ".join(NINE_GASES)}')
     return designs

@@ -12,8 +12,8 @@ from evisim.outcomes import Outcome
 _TAIL = 0.025
 
 
-class Tally(NamedTuple):
-    """One run. A missed fault's delay is infinite."""
+class RunResult(NamedTuple):
+    """What one design did under one seed. A missed fault's delay is infinite."""
 
     delays_days: list[float]
     named_rightly: list[bool]  # for each transformer that ends the run with a fault
@@ -22,11 +22,11 @@ class Tally(NamedTuple):
     bytes_a_day: float  # for each transformer
 
     @classmethod
-    def of(cls, outcomes: Sequence[Outcome], days: float) -> "Tally":
+    def of(cls, outcomes: Sequence[Outcome], days: float) -> "RunResult":
         delays = [fault.days_to_detect for outcome in outcomes for fault in outcome.faults]
         return cls(
             [math.inf if delay is None else delay for delay in delays],
-            [o.diagnosis == o.truth for o in outcomes if o.truth not in (None, "Normal")],
+            [o.is_named_rightly for o in outcomes if o.truth not in (None, "Normal")],
             sum(outcome.false_alarms or 0 for outcome in outcomes),
             sum(outcome.healthy_days for outcome in outcomes) / 365,
             sum(outcome.traffic.bytes_sent for outcome in outcomes) / len(outcomes) / days,
@@ -52,15 +52,15 @@ class Figures(NamedTuple):
     bytes_per_day: Estimate
 
 
-def figures(tallies: Sequence[Tally]) -> Figures:
-    delays = [delay for tally in tallies for delay in tally.delays_days]
-    named = [right for tally in tallies for right in tally.named_rightly]
+def figures(runs: Sequence[RunResult]) -> Figures:
+    delays = [delay for run in runs for delay in run.delays_days]
+    named = [right for run in runs for right in run.named_rightly]
     return Figures(
         median(delays),
         share(delays.count(math.inf), len(delays)),
         share(sum(named), len(named)),
-        rate([tally.false_alarms for tally in tallies], [tally.healthy_years for tally in tallies]),
-        mean([tally.bytes_a_day for tally in tallies]),
+        rate([run.false_alarms for run in runs], [run.healthy_years for run in runs]),
+        mean([run.bytes_a_day for run in runs]),
     )
 
 

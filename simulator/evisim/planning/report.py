@@ -40,14 +40,14 @@ _MEASURES = (
 )
 
 
-def _spell(number: float) -> str:
+def _as_text(number: float) -> str:
     return "never" if math.isinf(number) else f"{number:,.0f}" if number >= 99.5 else f"{number:.3g}"
 
 
 def _cell(estimate: Estimate, scale: float) -> str:
     if math.isnan(estimate.value):
         return "-"
-    return "{} ({} to {})".format(*(_spell(round(number * scale, 2)) for number in estimate))
+    return "{} ({} to {})".format(*(_as_text(round(number * scale, 2)) for number in estimate))
 
 
 def grid(results: Sequence[Result]) -> Grid:
@@ -62,10 +62,10 @@ def grid(results: Sequence[Result]) -> Grid:
 
 
 def basis(results: Sequence[Result]) -> str:
-    tallies = results[0].tallies
+    runs = results[0].runs
     return (
-        f"Each design ran under the same {len(tallies)} seeds, with {len(results[0].delays_days)} faults and"
-        f" {sum(tally.healthy_years for tally in tallies):.1f} healthy transformer-years in all."
+        f"Each design ran under the same {len(runs)} seeds, with {len(results[0].delays_days)} faults and"
+        f" {sum(run.healthy_years for run in runs):.1f} healthy transformer-years in all."
         " Brackets hold 95% intervals; more seeds narrow them."
     )
 
@@ -78,7 +78,7 @@ def record(result: Result) -> dict[str, Any]:
         }
         for name, e in result.figures._asdict().items()
     }
-    counts = {"seeds": len(result.tallies), "faults": len(result.delays_days)}
+    counts = {"seeds": len(result.runs), "faults": len(result.delays_days)}
     return {"design": result.name, "simulated": True, **result.design._asdict(), **counts, **estimates}
 
 

@@ -15,22 +15,26 @@ from typing import NamedTuple
 from evinet.errors import EvinetError
 from evinet.model import Model
 from evisim.planning.designs import Design
-from evisim.planning.estimates import Figures, Tally, figures
+from evisim.planning.estimates import Figures, RunResult, figures
 from evisim.scenarios import Scenario
-from evisim.simulation import Progress, run_scenario
+from evisim.simulation import OnProgress, run_scenario
 
-_Run = tuple[Scenario, int, str]
+
+class _Job(NamedTuple):
+    scenario: Scenario
+    seed: int
+    rule: str
 
 
 class Result(NamedTuple):
     design: Design
     name: str
-    tallies: list[Tally]
+    runs: list[RunResult]
     figures: Figures
 
     @property
     def delays_days(self) -> list[float]:
-        return sorted(delay for tally in self.tallies for delay in tally.delays_days)
+        return sorted(delay for run in self.runs for delay in run.delays_days)
 
 
 def study(
@@ -38,46 +42,46 @@ def study(
     model: Model,
     designs: Sequence[Design],
     seeds: Sequence[int],
-    jobs: int | None = None,
-    progress: Progress = lambda _: None,
+    processes: int | None = None,
+    progress: OnProgress = lambda _: None,
 ) -> list[Result]:
-    """All designs meet the same faults under each seed. The number of `jobs` changes no result."""
+    """All designs meet the same faults under each seed. The number of `processes` changes no result."""
     for transformer in scenario.transformers:
         if transformer.log:
             raise EvinetError(
                 f"transformer {transformer.name} is a log, whose faults are unknown; a plan needs them"
             )
     variants = [(design.applied_to(scenario), design.rule) for design in designs]
-    runs = [(variant, seed, rule) for seed in seeds for variant, rule in variants]
-    tallies = []
-    with closing(_tallies(model, runs, min(jobs or os.cpu_count() or 1, len(runs)))) as finished:
-        for tally in finished:
-            tallies.append(tally)
-            progress(len(tallies) / len(runs))
-    each = [tallies[place :: len(designs)] for place in range(len(designs))]
-    return [
-        Result(d, d.name(model.features), own, figures(own)) for d, own in zip(designs, each, strict=True)
-    ]
+    jobs = [_Job(variant, seed, rule) for seed in seeds for variant, rule in variants]
+    runs = []
+    progress(0)
+    with closing(_run_all(model, jobs, min(processes or os.cpu_count() or 1, len(jobs)))) as finished:
+        for run in finished:
+            runs.append(run)
+            progress(len(runs) / len(jobs))
+    each = [runs[place :: len(designs)] for place in range(len(designs))]
+    return [Result(d, d.name(), own, figures(own)) for d, own in zip(designs, each, strict=True)]
 
 
-def _tally(model: Model, runs: int, run: _Run) -> Tally:
-    scenario, seed, rule = run
-    outcomes = run_scenario(scenario, model, seed, rule, runs=runs)
-    return Tally.of(list(outcomes.values()), scenario.days)
+def _run_one(model: Model, jobs_in_this_process: int, job: _Job) -> RunResult:
+    outcomes = run_scenario(job.scenario, model, job.seed, job.rule, runs=jobs_in_this_process)
+    return RunResult.of(list(outcomes.values()), job.scenario.days)
 
 
-def _tallies(model: Model, runs: list[_Run], jobs: int) -> Generator[Tally, None, None]:
-    if jobs == 1:
-        yield from map(partial(_tally, model, len(runs)), runs)
+def _run_all(model: Model, jobs: list[_Job], processes: int) -> Generator[RunResult, None, None]:
+    if processes == 1:
+        yield from map(partial(_run_one, model, len(jobs)), jobs)
         return
     # The workers' sites lie in a folder of ours, so that killing the workers leaves nothing behind.
     with tempfile.TemporaryDirectory(prefix="evinet-") as folder:
         others = multiprocessing.active_children()
-        pool = ProcessPoolExecutor(jobs, multiprocessing.get_context("spawn"), _prepare_worker, (folder,))
+        pool = ProcessPoolExecutor(
+            processes, multiprocessing.get_context("spawn"), _prepare_worker, (folder,)
+        )
         try:
             with _ctrl_c_held():
-                tallies = pool.map(partial(_tally, model, len(runs) // jobs), runs)
-            yield from tallies
+                finished = pool.map(partial(_run_one, model, len(jobs) // processes), jobs)
+            yield from finished
         finally:
             for worker in set(multiprocessing.active_children()).difference(others):
                 worker.kill()
@@ -86,7 +90,7 @@ def _tallies(model: Model, runs: list[_Run], jobs: int) -> Generator[Tally, None
 
 @contextmanager
 def _ctrl_c_held() -> Iterator[None]:
-    """A worker that starts meanwhile inherits the mask, so Ctrl-C cannot break into its imports."""
+    """Hold Ctrl-C back. A worker that starts meanwhile inherits that, so its imports are safe."""
     if sys.platform == "win32":
         yield
         return

@@ -55,7 +55,7 @@ def parse_scenario(text: str, name: str = "scenario", folder: Path = Path()) -> 
         raise EvinetError(f"{name}: version is missing; begin the file with version = {VERSION}")
     if given["version"] != VERSION:
         raise EvinetError(
-            f"{name}: version = {_spell(given['version'])}: this evinet reads only version = {VERSION}"
+            f"{name}: version = {_as_text(given['version'])}: this evinet reads only version = {VERSION}"
         )
     with explained(name, given):
         scenario = Scenario.model_validate(given)
@@ -84,10 +84,10 @@ def _locate(given: Any, path: tuple[str | int, ...]) -> str:
     for step in path:
         key += f"[{step + 1}]" if isinstance(step, int) else f".{step}"
         given = given[step] if isinstance(step, int) or step in given else None
-    value = "" if given is None else f" = {_spell(given)}"
+    value = "" if given is None else f" = {_as_text(given)}"
     return f"{key[1:]}{value}: ".replace("\n", " ") if key else ""
 
 
-def _spell(value: Any) -> str:
+def _as_text(value: Any) -> str:
     text = json.dumps(value, default=str, ensure_ascii=False)
     return text if len(text) <= 60 else f"{text[:57]}..."

@@ -10,7 +10,8 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
 from evinet.diagnosis import MAX_NODES as MAX_NODES_EACH
-from evisim.sensors import FaultKind
+from evisim.healthy_oil import NINE_GASES
+from evisim.sensors import FailureKind
 
 VERSION = 1
 MAX_DAYS = 18_250
@@ -18,7 +19,7 @@ MAX_NODES = 20_000
 MAX_READINGS = 5_000_000
 MAX_TRANSFORMER_DAYS = 2_000_000
 
-FaultClass = Literal["PD", "D1", "D2", "T1", "T2", "T3", "any"]
+FaultClass = Literal["PD", "D1", "D2", "T1", "T2", "T3", "paper", "any"]
 
 
 class Mistake(ValueError):
@@ -59,7 +60,9 @@ PerYear = Annotated[float, _within(0, 3650)]
 Hours = Annotated[float, _within(0, 8760)]
 
 
-class Table(BaseModel):
+class Section(BaseModel):
+    """A table of the TOML file."""
+
     model_config = ConfigDict(frozen=True, strict=True)
 
     @model_validator(mode="before")
@@ -73,7 +76,7 @@ class Table(BaseModel):
         return given
 
 
-class Nodes(Table):
+class Nodes(Section):
     """The nodes of one transformer. `gases` is one list for all of them, or lists that they take in turn."""
 
     count: NodeNumber = 3
@@ -106,7 +109,7 @@ class Nodes(Table):
         return gases[index % len(gases)] if gases and isinstance(gases[0], list) else gases
 
 
-class Links(Table):
+class Links(Section):
     """Each node's link to the aggregator, alike in both directions."""
 
     loss: Share = 0.0
@@ -118,7 +121,7 @@ class Links(Table):
     outage_hours: Hours = 12.0
 
 
-class Fault(Table):
+class Fault(Section):
     """A fault begins, or takes the place of the one before it."""
 
     day: Annotated[tuple[float, float], _span(0, MAX_DAYS)]
@@ -127,12 +130,12 @@ class Fault(Table):
     doubling_days: Annotated[float, _within(0.1, MAX_DAYS)] | None = None
 
 
-class LoadChange(Table):
+class LoadChange(Section):
     day: Day
     load: Load
 
 
-class Interruption(Table):
+class Interruption(Section):
     """An outage or a power cut of one node, or of all the transformer's nodes."""
 
     day: Day
@@ -141,14 +144,15 @@ class Interruption(Table):
 
 
 class SensorFailure(Interruption):
-    kind: FaultKind
+    kind: FailureKind
 
 
-class Transformer(Table):
+class Transformer(Section):
     name: str
     count: Annotated[int, _within(1, MAX_NODES)] = 1
     age_years: Annotated[tuple[float, float], _span(0, 80)] = (15.0, 15.0)
     load: Load = 0.6
+    usual_ppm: dict[str, Annotated[float, _within(0, 1e6)]] = {}  # on day 0; any other gas is drawn
     log: Annotated[Path, Field(strict=False)] | None = None
     faults: list[Fault] = []
     load_changes: list[LoadChange] = []
@@ -163,9 +167,12 @@ class Transformer(Table):
     def _check(self) -> Self:
         if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9_-]{0,35}", self.name):
             raise Mistake(("name",), "should be 1 to 36 of A-Z a-z 0-9 - _, and start with a letter or digit")
-        for key in ("age_years", "load", "faults", "load_changes", "repairs", "degassings"):
+        for key in ("age_years", "load", "usual_ppm", "faults", "load_changes", "repairs", "degassings"):
             if self.log and key in self.model_fields_set:
                 raise Mistake((key,), "cannot stand beside log, which already says what the gases do")
+        for gas in self.usual_ppm:
+            if gas not in NINE_GASES:
+                raise Mistake(("usual_ppm", gas), f"unknown gas; allowed here: {', '.join(NINE_GASES)}")
         return self
 
     def names(self) -> list[str]:
@@ -175,7 +182,7 @@ class Transformer(Table):
         )
 
 
-class Scenario(Table):
+class Scenario(Section):
     version: int
     description: str = ""
     start: datetime.date = datetime.date(2026, 1, 1)

@@ -6,7 +6,7 @@ from typing import Any
 from evinet.errors import EvinetError
 from evisim.scenarios.loading import explained
 from evisim.scenarios.schema import Nodes, Scenario, SensorFailure, Transformer
-from evisim.sensors import Fault, fault_marks
+from evisim.sensors import BrokenNodes, failure_marks
 
 _OPTIONS = {"count": "--nodes", "noise": "--noise", "interval_hours": "--interval"}
 
@@ -23,12 +23,12 @@ def check_options(**options: Any) -> dict[str, Any]:
     return given
 
 
-def varied(scenario: Scenario, settings: dict[str, Any], faults: Sequence[Fault] = ()) -> Scenario:
+def varied(scenario: Scenario, settings: dict[str, Any], faults: Sequence[BrokenNodes] = ()) -> Scenario:
     """The scenario with these node settings on every transformer, whose first nodes are broken from day 0."""
 
     def vary(transformer: Transformer) -> Transformer:
         changed = transformer.model_copy(update={"nodes": transformer.nodes.model_copy(update=settings)})
-        marks = fault_marks(scenario.nodes_of(changed).count, faults)
+        marks = failure_marks(scenario.nodes_of(changed).count, faults)
         broken = [
             SensorFailure(day=0, node=n + 1, kind=faults[m].kind) for n, m in enumerate(marks) if m >= 0
         ]

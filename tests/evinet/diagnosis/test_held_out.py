@@ -10,7 +10,7 @@ from evinet.diagnosis.evaluation import OURS, compare_methods, fit_folds, held_o
 from evinet.diagnosis.scoring import score, type_score
 from evinet.gas import GASES
 from evinet.model import Recipe, load_model, train
-from evisim.sensors import Fault, measure
+from evisim.sensors import BrokenNodes, measure
 
 
 @pytest.fixture(scope="module")
@@ -89,7 +89,7 @@ def test_five_nodes_in_one_tank_are_no_surer_than_they_should_be(cases, held_out
 def test_two_bad_nodes_in_five_cost_at_most_two_points(kind, cases, held_out):
     sound, broken = (
         held_out(measure(cases.values, 5, noise=0.15, faults=faults, seed=0))
-        for faults in ([], [Fault(kind, 2)])
+        for faults in ([], [BrokenNodes(kind, 2)])
     )
     assert type_score(broken, cases).exact > type_score(sound, cases).exact - 0.02
     published = cases.sources != "cpfl"  # cases.csv
