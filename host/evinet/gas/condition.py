@@ -18,10 +18,7 @@ from evinet.gas.triangles import TRIANGLE_2
 
 Conditions = NDArray[np.intp]
 
-# Rises, in points of the gas score.
-_SETTLED_RISE = 0.5  # a level to investigate that gains less than this in a year is only to watch
-_SHARP_RISE = 0.7  # to investigate, at any level
-_SETTLED_YEARS = 0.45  # the shortest history that can show a level to be settled: a half-yearly sample
+_SHARP_RISE = 0.7  # a rise of this many points of the gas score is to investigate, at any level
 
 # Beyond the limit for paper, a yearly rise of this share of the limit is "getting worse fast".
 _FAST_PAPER_SHARE = 0.75
@@ -96,9 +93,8 @@ def assess(channels: tuple[str, ...], values: Floats, limits: RowLimits, past: P
     rising = past.rising & (is_fault_gas | paper[:, None]) & main_tank[:, None]
 
     of_gases, least = levels.of_gases, levels.firm
-    if past.years.any() or rising.any():
-        settled = (past.years >= _SETTLED_YEARS) & (rise < _SETTLED_RISE * np.minimum(past.years, 1))
-        of_gases = np.where(main_tank & settled & (of_gases == INVESTIGATE), WATCH, of_gases)
+    if past.settled.any() or rising.any():
+        of_gases = np.where(main_tank & past.settled & (of_gases == INVESTIGATE), WATCH, of_gases)
         # Any rise is to watch, but for ethane's: healthy oil often makes it.
         gassing = (rising & is_fault_gas & [name != "c2h6" for name in channels]).any(axis=1)
         of_gases = np.where(gassing, np.maximum(of_gases, WATCH + (rise > _SHARP_RISE)), of_gases)
