@@ -27,7 +27,8 @@ def write_tables(folder, rows):
     times = (np.datetime64("2001-01-01T00:00") + 97 * np.arange(rows)).tolist()
     assets = [f"T-{row % 1000}" for row in range(rows)]
     if rows <= MOST_EXCEL_ROWS:
-        write_workbook(folder / "table.xlsx", "Results", HEADER, [assets, times, *gases.T.tolist()])
+        cells = zip(assets, times, *gases.T.tolist(), strict=True)
+        write_workbook(folder / "table.xlsx", "Results", HEADER, cells, rows)
     lines = [",".join(HEADER)]
     for asset, moment, values in zip(assets, times, gases.tolist(), strict=True):
         lines.append(",".join([asset, f"{moment:%d/%m/%Y %H:%M}", *map(str, values)]))

@@ -21,8 +21,6 @@ from evinet.reports.workbook import write_workbook
 from evinet.spreadsheets import defuse_formula
 from evinet.tables.cells import Cell, text_of
 
-Columns = list[Sequence[Cell]]
-
 
 def export_format(path: str | Path) -> str:
     """The path's suffix, if it is one that `write_export` knows."""
@@ -34,43 +32,43 @@ def export_format(path: str | Path) -> str:
 def write_export(path: str | Path, judged: JudgedTable) -> None:
     """Every row of the user's table, with its results beside it."""
     table = judged.table
-    results = (_results(judged, rows, found) for rows, found in judged.samples.blocks())
+    results = (_results(judged, *block) for block in judged.samples.blocks())
     first, header = next(results), list(table.header)
     for heading in first:
         while heading.casefold() in map(str.casefold, header):
             heading = f"evinet {heading}"
         header.append(heading)
 
-    def blocks() -> Iterator[Columns]:
+    def rows() -> Iterator[Sequence[Cell]]:
         own_rows, names = iter(table.rows), [table.places.get(role) for role in ("asset", "sample")]
         for block in chain([first], results):
-            own: Columns = list(zip(*islice(own_rows, len(block["row"])), strict=True))
+            own: list[Sequence[Cell]] = list(zip(*islice(own_rows, len(block["row"])), strict=True))
             if table.separator and export_format(path) == ".xlsx":  # a CSV file's cells are all text
                 own = [
                     cells if at in names else _as_numbers(cells, table.decimal)
                     for at, cells in enumerate(own)
                 ]
-            yield [*own, *block.values()]
+            yield from zip(*own, *block.values(), strict=True)
 
-    write_columns(path, "Diagnoses", header, blocks(), table.separator or ",", table.decimal)
+    write_rows(path, "Diagnoses", header, rows(), len(table), table.separator or ",", table.decimal)
 
 
-def write_columns(
+def write_rows(
     path: str | Path,
     sheet: str,
     header: list[str],
-    blocks: Iterable[Columns],
+    rows: Iterable[Sequence[Cell]],
+    count: int,
     separator: str = ",",
     decimal: str | None = ".",
 ) -> None:
-    """Write blocks of rows, each given by its columns, in the format that the path's suffix names."""
+    """Write `count` rows in the format that the path's suffix names."""
     suffix = export_format(path)
     with replacing(path) as scratch:
         if suffix == ".csv":
-            _write_csv(scratch, header, blocks, separator, decimal)
+            _write_csv(scratch, header, rows, separator, decimal)
         else:
-            columns = [list(chain.from_iterable(parts)) for parts in zip(*blocks, strict=True)]
-            write_workbook(scratch, sheet, header, columns)
+            write_workbook(scratch, sheet, header, rows, count)
 
 
 def _results(judged: JudgedTable, rows: Rows, found: Diagnoses) -> dict[str, Sequence[Cell]]:
@@ -94,7 +92,7 @@ def _results(judged: JudgedTable, rows: Rows, found: Diagnoses) -> dict[str, Seq
 
 
 def _write_csv(
-    path: Path, header: list[str], blocks: Iterable[Columns], separator: str, decimal: str | None
+    path: Path, header: list[str], rows: Iterable[Sequence[Cell]], separator: str, decimal: str | None
 ) -> None:
     """In the separator and decimal mark of the user's file, so that the same program opens it."""
     mark = "," if separator != "," and (decimal == "," or (decimal is None and separator == ";")) else "."
@@ -107,8 +105,7 @@ def _write_csv(
     with path.open("w", encoding="utf-8-sig", newline="") as file:
         writer = csv.writer(file, delimiter=separator)
         writer.writerow(map(spelt, header))
-        for columns in blocks:
-            writer.writerows(zip(*(map(spelt, cells) for cells in columns), strict=True))
+        writer.writerows(map(spelt, cells) for cells in rows)
 
 
 def _as_numbers(cells: Sequence[Cell], decimal: str | None) -> list[Cell]:

@@ -9,7 +9,7 @@ from evinet.assets import NORMAL
 from evinet.channels import channel, in_usual_order
 from evinet.charts import Grid, Section
 from evinet.diagnosis.wording import NOTHING, number, round_rate
-from evinet.reports.export import Columns, write_columns
+from evinet.reports.export import write_rows
 from evinet.reports.summary import condition_tally
 from evinet.reports.triage import Entry
 from evinet.tables.cells import Cell
@@ -95,5 +95,5 @@ def write_triage_export(path: str | Path, entries: Sequence[Entry]) -> None:
     results = list(columns.items())
     results += [(name, [entry.diagnosis["readings"].get(name) for entry in entries]) for name in measured]
     results += [(f"{name} per year", [entry.rates.get(name) for entry in entries]) for name in changing]
-    block: Columns = [["" if cell is None else cell for cell in column] for _, column in results]
-    write_columns(path, "Triage", [heading for heading, _ in results], [block])
+    filled = (["" if cell is None else cell for cell in column] for _, column in results)
+    write_rows(path, "Triage", [heading for heading, _ in results], zip(*filled, strict=True), len(entries))

@@ -1,8 +1,9 @@
 """Writing one sheet of an Excel workbook, row by row. A cell is never a formula, whatever its text."""
 
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from datetime import date, datetime, time, timedelta
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
@@ -15,13 +16,16 @@ _WIDEST_COLUMN = 40
 _ROWS_THAT_SET_WIDTHS = 200
 
 
-def write_workbook(path: Path, name: str, header: Sequence[str], columns: Sequence[Sequence[Cell]]) -> None:
-    """Write the columns under a frozen header with filters, on a sheet called `name`."""
+def write_workbook(
+    path: Path, name: str, header: Sequence[str], rows: Iterable[Sequence[Cell]], count: int
+) -> None:
+    """Write `count` rows under a frozen header with filters, on a sheet called `name`."""
     import xlsxwriter
 
-    count = len(columns[0])
     if count >= MAX_ROWS:
         raise EvinetError(f"Excel holds {MAX_ROWS - 1:,} rows under a header, not {count:,}; export to .csv")
+    rows = iter(rows)
+    first = list(islice(rows, _ROWS_THAT_SET_WIDTHS))
     # In constant-memory mode the rows wait in a file, which an interruption must not leave behind.
     with tempfile.TemporaryDirectory(dir=path.parent, prefix=".evinet-") as folder:
         options = {
@@ -36,11 +40,11 @@ def write_workbook(path: Path, name: str, header: Sequence[str], columns: Sequen
         date_formats = {kind: book.add_format({"num_format": code}) for kind, code in _DATE_FORMATS.items()}
         sheet.freeze_panes(1, 0)
         sheet.autofilter(0, 0, count, len(header) - 1)
-        for column, (heading, cells) in enumerate(zip(header, columns, strict=True)):
-            longest = max(len(str(cell)) for cell in [heading, *cells[:_ROWS_THAT_SET_WIDTHS]])
+        for column, heading in enumerate(header):
+            longest = max(len(str(cells[column])) for cells in [header, *first])
             sheet.set_column(column, column, min(_WIDEST_COLUMN, longest + 3))
             _write_text(sheet, 0, column, heading, bold)
-        for row, cells in enumerate(zip(*columns, strict=True), 1):
+        for row, cells in enumerate(chain(first, rows), 1):
             for column, cell in enumerate(cells):
                 if isinstance(cell, str):
                     _write_text(sheet, row, column, cell)
