@@ -45,10 +45,12 @@ def describe_condition(
     verdict, time = observation.verdict, observation.time
     channels = channels_to_blame(rules, observation, values)
     readings = ", ".join(value_text(name, values[name]) for name in channels)
+    has_a_date = observation.dated or observation.kind != "laboratory"
+    when = f"on {date_text(time)}" if has_a_date else "in an undated sample"
     if verdict.outvoted:
-        reason = f"One node, outvoted by the others, read {readings} on {date_text(time)}"
+        reason = f"One node, outvoted by the others, read {readings} {when}"
     else:
-        reason = f"The condition was {CONDITIONS[condition]} on {date_text(time)}, with {readings}"
+        reason = f"The condition was {CONDITIONS[condition]} {when}, with {readings}"
     if verdict.fault:
         reason += f"; the likeliest fault is {fault_text(verdict.fault, verdict.probability)}"
     return Symptom(
@@ -56,9 +58,9 @@ def describe_condition(
         channels,
         time,
         reason + ".",
-        condition,
-        verdict.outvoted,
-        verdict.fault,
+        condition=condition,
+        outvoted=verdict.outvoted,
+        fault=verdict.fault,
         peak=values[channels[0]],
     )
 

@@ -15,9 +15,9 @@ from numpy.typing import ArrayLike, NDArray
 
 from evinet.alarms.alarm import Alarm, Event, utc_time
 from evinet.alarms.observation import Observation, verdicts
-from evinet.alarms.rules import YEAR
+from evinet.alarms.rules import DAY, YEAR
 from evinet.alarms.watch import AssetWatch
-from evinet.assets import CONDITIONS, Asset
+from evinet.assets import CONDITIONS, UNKNOWN, Asset
 from evinet.channels import channel, measured
 from evinet.diagnosis import Context, Trend, diagnose, look_back
 from evinet.errors import EvinetError
@@ -114,10 +114,10 @@ def replay_table(model: Model, table: Table) -> list[Replay]:
         assets[-1] = replace(assets[places[nameless][-1]], id=PurePath(table.name).stem)
         places[nameless] = len(assets) - 1
     by_asset = np.argsort(places, kind="stable")
-    logs = []
+    logs, latest = [], float(np.fmax.reduce(seconds, initial=np.nan))
     for rows in np.split(by_asset, np.flatnonzero(np.diff(places[by_asset])) + 1) if len(table) else ():
         values = np.column_stack([table.values[rows], *(column[rows] for column in table.others.values())])
-        logs.append(_in_order(assets[places[rows[0]]], channels, seconds[rows], values))
+        logs.append(_in_order(assets[places[rows[0]]], channels, seconds[rows], values, latest))
         del values  # as large as the table
         zones = logs[-1].replay.zones
         for row in rows[np.argsort(seconds[rows])]:
@@ -139,11 +139,18 @@ class _Log:
     end: float  # of the log, unusable rows included
 
 
-def _in_order(asset: Asset, channels: tuple[str, ...], times: Floats, values: Floats) -> _Log:
-    """The usable rows, oldest first. A row given twice counts once, or a glitch would confirm itself."""
+def _in_order(
+    asset: Asset, channels: tuple[str, ...], times: Floats, values: Floats, latest: float = np.nan
+) -> _Log:
+    """The usable rows, oldest first. A row given twice counts once, or a glitch would confirm itself.
+
+    An undated row takes its neighbour's time, or `latest` if no row has one.
+    """
     dated = ~np.isnan(times)
     if not dated.any():
-        return _Log(Replay(asset, channels, times[:0], values[:0]), dated[:0], -np.inf)
+        if np.isnan(latest):
+            return _Log(Replay(asset, channels, times[:0], values[:0]), dated[:0], -np.inf)
+        times = np.full(len(times), latest)
     if np.sign(np.diff(times[dated])).sum() < 0:
         times, dated, values = times[::-1], dated[::-1], values[::-1]
     times = times[np.maximum.accumulate(np.where(dated, np.arange(len(times)), dated.argmax()))]
@@ -210,23 +217,32 @@ def _observations(
         start = stop
 
 
+def _is_milder_sample_of_the_day(sample: Observation, earlier: Observation) -> bool:
+    """Of a laboratory's samples of one day the worst counts, as in triage."""
+    same_day = sample.kind == "laboratory" and sample.time // DAY == earlier.time // DAY
+    return same_day and sample.verdict.condition < earlier.verdict.condition
+
+
 def _run(model: Model, log: _Log, observations: Iterable[Observation], degassed: list[float]) -> None:
-    result, last = log.replay, None
+    result = log.replay
+    last: Observation | None = None  # that the watch was shown
     watch, due, trend = AssetWatch(result.asset, model), np.inf, None
-    for last in observations:
-        if last.time > due:
-            result.events += watch.tick(last.time)
-        while degassed and degassed[0] <= last.time:
+    for observation in observations:
+        if observation.time > due:
+            result.events += watch.tick(observation.time)
+        while degassed and degassed[0] <= observation.time:
             watch.degassed(degassed.pop(0))
-        result.events += watch.observe(last)
-        due = last.time + last.interval
+        if last is None or not _is_milder_sample_of_the_day(observation, last):
+            result.events += watch.observe(last := observation)
+        due = observation.time + observation.interval
         if (latest := watch.trend) != trend:  # equal trends share one object
             trend = latest
         result.trends.append(trend)
-        result.conditions.append(max(last.verdict.condition, trend.least_condition if trend else -1))
+        least = trend.least_condition if trend else UNKNOWN
+        result.conditions.append(max(observation.verdict.condition, least))
     if last is not None:
         result.events += [*watch.conclude(last), *watch.tick(log.end)]
         held = [CONDITIONS.index(alarm.condition) for alarm in watch.alarms if alarm.condition]
         rising = tuple(dict.fromkeys([*last.verdict.rising, *(trend.rising if trend else ())]))
-        verdict = last.verdict._replace(condition=max([result.conditions[-1], *held]), rising=rising)
+        verdict = last.verdict._replace(condition=max([last.verdict.condition, least, *held]), rising=rising)
         result.last = last._replace(verdict=verdict)

@@ -60,9 +60,8 @@ class Rules:
             if (gas, asset.fluid) != ("c2h6", "natural_ester")  # which makes ethane without any fault
         }
         limits = limits_for(asset)
-        for (
-            gas
-        ) in PAPER_GASES:  # all paper makes them as it ages, so only a fast rise beyond the limit counts
+        # All paper makes the carbon oxides as it ages, so only a fast rise beyond the limit counts.
+        for gas in PAPER_GASES:
             limit = limits[gas].watch or 0.0
             steps[gas] = Steps(month[gas], limit / 2, TYPICAL_YEARLY_RISE[gas] / YEAR, only_above=limit)
         return cls(asset, steps)

@@ -96,6 +96,24 @@ def test_one_faulty_laboratory_sample_raises_an_alarm(gas_model, healthy_years):
     assert [alarm.raised for alarm in replay(gas_model, times, values).alarms] == [times[-1]]
 
 
+ARC_ROW, CLEAN_ROW = "800,130,20,220,330", "8,3,3,2,0"
+
+
+@pytest.mark.parametrize("rows", [(ARC_ROW, CLEAN_ROW), (CLEAN_ROW, ARC_ROW)])
+def test_the_milder_of_two_samples_of_one_day_clears_nothing(command, rows):
+    lines = [f"2023-01-15,{CLEAN_ROW}", *(f"2024-06-17,{row}" for row in rows)]
+    (alarm,) = map(json.loads, command(lines, "--format", "json")[1].splitlines())
+    assert (alarm["severity"], alarm["cleared"]) == ("critical", None)
+
+
+def test_an_arc_in_an_assets_only_sample_alarms_though_it_has_no_date(command):
+    lines = [f"T1,2024-06-17,{CLEAN_ROW}", f"T2,,{ARC_ROW}"]
+    _, out, _ = command(lines, "--format", "json", header="asset,time,h2,ch4,c2h6,c2h4,c2h2")
+    (alarm,) = map(json.loads, out.splitlines())
+    assert (alarm["asset"], alarm["severity"]) == ("T2", "critical")
+    assert "in an undated sample" in alarm["reasons"][0]
+
+
 def replay_input(model, name):
     return replay_table(model, read_table(INPUTS / name))
 
