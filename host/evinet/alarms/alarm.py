@@ -136,7 +136,7 @@ def next_step(alarm: Alarm, asset: Asset) -> str:
     if not any(channel(name).is_gas for name in alarm.features):
         return _WITHOUT_GASES[condition]
     findings = ["paper"] if set(PAPER_GASES) & set(alarm.features) else []
-    action = action_for(asset, condition, alarm.diagnosis, findings, flat=False)
+    action = action_for(asset, condition, alarm.diagnosis, alarm.features, findings)
     return f"{action} {_AFTER_A_BURST}" if alarm.kind == "burst" else action
 
 

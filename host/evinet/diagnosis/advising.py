@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from datetime import date, timedelta
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -13,7 +14,8 @@ from evinet.diagnosis.cautioning import cautions, missing_channels
 from evinet.diagnosis.results import Diagnoses
 from evinet.diagnosis.wording import amount, describe_class, listed, percent, round_rate
 from evinet.gas import FINDINGS, GASES, is_transformer
-from evinet.gas.advice import action_for, tap_changer_sentences, telling_gases
+from evinet.gas.advice import action_for, telling_gases, zone_sentences
+from evinet.gas.condition import judge_levels
 from evinet.gas.limits import Floats, pick, row_limits
 
 # Days from one sample to the next.
@@ -40,17 +42,23 @@ def advise(diagnoses: Diagnoses, row: int, node_names: Sequence[str] | None = No
 
 def advise_all(found: Diagnoses, node_names: Sequence[str] | None = None) -> list[Advice]:
     advice = []
-    rows = zip(_what_matters(found), cautions(found, node_names), missing_channels(found), strict=True)
-    for row, (matters, said, missing) in enumerate(rows):
+    rows = zip(
+        _what_matters(found),
+        _only_add_up(found).tolist(),
+        cautions(found, node_names),
+        missing_channels(found),
+        strict=True,
+    )
+    for row, (matters, add_up, said, missing) in enumerate(rows):
         condition = int(found.condition[row])
-        findings = [code for code, held in zip(FINDINGS, found.findings[row], strict=True) if held]
-        sentences = [] if condition == UNKNOWN else _reason(found, row, matters, bool(missing))
+        findings = list(compress(FINDINGS, found.findings[row]))
+        sentences = [] if condition == UNKNOWN else _reason(found, row, matters, add_up, bool(missing))
         sentences += [FINDINGS[code] for code in findings if code != "rising"]
         if said:
             text = "; ".join(said)
-            named_first = found.distrusted[row].any() and said[0].endswith(" distrusted")
-            sentences.append((text if named_first else text[0].upper() + text[1:]) + ".")
-        action = _action(found, row, findings, missing)
+            begins_with_a_name = found.distrusted[row].any() and said[0].endswith(" distrusted")
+            sentences.append(f"{text}." if begins_with_a_name else _sentence(text))
+        action = _action(found, row, matters, findings, missing)
         days = RESAMPLE_DAYS[condition]
         if condition == NORMAL and missing:
             days = RESAMPLE_DAYS[WATCH]
@@ -58,6 +66,10 @@ def advise_all(found: Diagnoses, node_names: Sequence[str] | None = None) -> lis
             days = RESAMPLE_DAYS[INVESTIGATE]
         advice.append(Advice(" ".join(sentences), action, _days_after(found.times[row], days), matters))
     return advice
+
+
+def _sentence(text: str) -> str:
+    return f"{text[0].upper()}{text[1:]}."
 
 
 def _days_after(time: float, days: int) -> date | None:
@@ -90,33 +102,55 @@ def _what_matters(found: Diagnoses) -> list[tuple[str, ...]]:
     ]
 
 
-def _reason(found: Diagnoses, row: int, matters: tuple[str, ...], incomplete: bool) -> list[str]:
-    transformer, diagnosis = is_transformer(found.features), found.diagnosis[row]
+def _only_add_up(found: Diagnoses) -> NDArray[np.bool_]:
+    """The rows of a main tank whose gases are raised together, though none is rising or over its limit."""
+    if not is_transformer(found.features):
+        return np.zeros(len(found), bool)
+    limits = row_limits(found.assets, found.times, found.channels)
+    by_itself = found.rising.any(axis=1) | (limits.firm_condition(found.values) > NORMAL)
+    return (judge_levels(found.channels, found.values, limits).of_gases > NORMAL) & ~(
+        by_itself | limits.tap_changer
+    )
+
+
+def _reason(
+    found: Diagnoses, row: int, matters: tuple[str, ...], add_up: bool, incomplete: bool
+) -> list[str]:
+    transformer, condition = is_transformer(found.features), found.condition[row]
     sentences = []
-    if transformer and found.assets[row].compartment == "tap_changer":
+    if transformer:
+        are_raised = condition > NORMAL and not set(matters).isdisjoint(GASES)
         gases = pick(found.channels, found.values[row], GASES)
-        sentences += tap_changer_sentences(gases, int(found.condition[row]))
-    if found.condition[row] == NORMAL and not sentences:
+        sentences += zone_sentences(found.assets[row], gases, are_raised)
+    if condition == NORMAL and not sentences:
         what = "The gases" if transformer else "The readings"
         sentences.append(f"{what}{' that were measured' * incomplete} are at normal levels.")
     if matters:
-        text = "; ".join(_level(found, row, name) for name in matters)
-        sentences.append(text[0].upper() + text[1:] + ".")
-    if found.condition[row] > NORMAL and (sentences or found.node_condition[row].max() > NORMAL):
+        sentences.append(_sentence("; ".join(_level(found, row, name) for name in matters)))
+        if add_up:
+            sentences.append("No gas is over its own limit, but together they are.")
+    if condition > NORMAL and (sentences or found.node_condition[row].max() > NORMAL):
         if found.flat[row] and set(matters) <= set(GASES):
             sentences.append("The gases have not risen for two years.")
-        if diagnosis >= 0:
-            share = percent(found.type_probability[row, diagnosis])
-            lead = (
-                "The likeliest fault is"
-                if found.condition[row] == ACT
-                else "If there is a fault, the likeliest is"
-            )
-            sentences.append(f"{lead} {describe_class(found.model, found.classes[diagnosis])}, at {share}.")
+        if found.diagnosis[row] >= 0:
+            sentences += _fault_sentences(found, row)
         elif set(matters) & set(found.features):
             sentences.append("These readings cannot name a fault type.")
     if not sentences and not found.outvoted_fault[row]:
         sentences.append("A sensor is blind, so the earlier condition stands.")
+    return sentences
+
+
+def _fault_sentences(found: Diagnoses, row: int) -> list[str]:
+    """The likeliest fault, and the others in the answer."""
+    fault, shares = found.diagnosis[row], found.type_probability[row]
+    lead = (
+        "The likeliest fault is" if found.condition[row] == ACT else "If there is a fault, the likeliest is"
+    )
+    sentences = [f"{lead} {describe_class(found.model, found.classes[fault])}, at {percent(shares[fault])}."]
+    in_order = np.argsort(-shares, kind="stable").tolist()
+    if others := [found.classes[c] for c in in_order if found.fault_answer[row, c] and c != fault]:
+        sentences.append(f"It could also be {listed(others, 'or')}.")
     return sentences
 
 
@@ -133,11 +167,16 @@ def _level(found: Diagnoses, row: int, name: str) -> str:
     return text
 
 
-def _action(found: Diagnoses, row: int, findings: list[str], missing: list[str]) -> str:
+def _action(
+    found: Diagnoses, row: int, matters: tuple[str, ...], findings: list[str], missing: list[str]
+) -> str:
     condition, diagnosis = int(found.condition[row]), found.diagnosis[row]
-    if condition == UNKNOWN:
-        return "Check the sample, or take a new one." if found.laboratory[row] else "Check the sensors."
     measure = f"Measure {listed([channel(name).title for name in missing])}." if missing else ""
+    if condition == UNKNOWN and not found.laboratory[row]:
+        return "Check the sensors."
+    if condition == UNKNOWN:
+        is_partial = measure and np.isfinite(found.values[row]).any()
+        return measure if is_partial else "Check the sample, or take a new one."
     if found.outvoted_fault[row]:
         return "Check the outvoted node against a sample."
     if condition == NORMAL and missing:
@@ -145,5 +184,5 @@ def _action(found: Diagnoses, row: int, findings: list[str], missing: list[str])
     if not is_transformer(found.features):
         return _OTHER_ACTIONS[condition]
     fault = found.classes[diagnosis] if diagnosis >= 0 else None
-    action = action_for(found.assets[row], condition, fault, findings, bool(found.flat[row]))
+    action = action_for(found.assets[row], condition, fault, matters, findings, bool(found.flat[row]))
     return f"{action} {measure}".rstrip()

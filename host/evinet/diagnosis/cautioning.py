@@ -33,17 +33,17 @@ def missing_channels(found: Diagnoses) -> list[list[str]]:
 def cautions(found: Diagnoses, node_names: Sequence[str] | None = None) -> list[list[str]]:
     """For each row, short phrases such as `C2H2 not measured` or `nodes disagree`."""
     said: list[list[str]] = [[] for _ in range(len(found))]
-    unknown, measured = found.condition == UNKNOWN, np.isfinite(found.readings).sum(axis=1) > 0
+    unknown, measured = found.condition == UNKNOWN, np.isfinite(found.readings).any(axis=1)
     transformer = is_transformer(found.features)
     for row, missing in enumerate(missing_channels(found)):
         if missing and (measured[row] or not unknown[row]):
             said[row].append(f"{listed([channel(name).label for name in missing])} not measured")
+    # The rows whose diagnosis is the model's. A transformer's model knows faults only.
+    typed = (found.diagnosis >= 0) & ((found.condition > NORMAL) | (not transformer))
     for row, asset in enumerate(found.assets if transformer else ()):
         if why := why_the_model_does_not_apply(asset):
             said[row].append(why)
-
-    # A transformer's model knows faults only, so it is no news that a healthy sample is unlike them.
-    typed = (found.diagnosis >= 0) & ((found.condition > NORMAL) | (not transformer))
+            typed[row] = False
     for rows, text in (
         (unknown & ~measured, "nothing measured"),
         (found.distrusted.any(axis=1) & unknown, "no trusted node"),

@@ -52,7 +52,9 @@ def _features(model: Model, sample: Floats, chosen: int) -> list[dict[str, Any]]
     changed = np.tile(sample, (len(measured) + 1, 1))
     changed[np.arange(len(measured)), measured] = model.scales.values(typical)[measured]
     found = diagnose(model, changed)
-    probability = np.clip(found.probability[:, chosen], 1e-6, 1 - 1e-6)
+    # Any raised gas adds to a transformer's risk, which says nothing of the type.
+    shares = found.type_probability if is_transformer(model.features) else found.probability
+    probability = np.clip(shares[:, chosen], 1e-6, 1 - 1e-6)
     odds = probability / (1 - probability)
     factors = [
         {

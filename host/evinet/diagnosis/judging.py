@@ -131,6 +131,8 @@ def _name_types(
     )
     answer = answer_sets(probability, threshold, fused.unfamiliar) & possible
     fused = replace(fused, probability=probability, belief=belief, plausibility=plausibility, answer=answer)
+    if not applies.all():  # a zone that spans arcs and heat favours several types alike, and so names none
+        named &= applies | ((probability == probability.max(axis=1, keepdims=True)).sum(axis=1) == 1)
     return fused, np.where(named, probability.argmax(axis=1), -1)
 
 

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from evinet.diagnosis.deciding import tempered
-from evinet.diagnosis.trust import TRUSTED, Trust, assess
+from evinet.diagnosis.trust import TRUSTED, Trust, judge_trust
 from evinet.model.calibration import patterns
 from evinet.model.evidence import Evidence, measured_masks
 from evinet.model.model import Model
@@ -57,7 +57,7 @@ def hear_nodes(
     )
     pattern = patterns(masks, len(model.features))
     weight = model.calibration.information[pattern]
-    trust = assess(model, readings, credit) if present.shape[1] > 1 and not trusting else None
+    trust = judge_trust(model, readings, credit) if present.shape[1] > 1 and not trusting else None
     if trust:
         credit, weight = trust.credit, np.where(trust.superseded, weight * SET_ASIDE, weight)
     return Nodes(masks, present, own, frame, probability, novelty, pattern, credit, weight, trust)

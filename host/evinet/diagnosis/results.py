@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
+from functools import cached_property
 from itertools import compress
 from typing import Any
 
@@ -44,9 +45,7 @@ class Diagnoses:
     rates: NDArray[np.float32]  # (rows, channels), in each channel's unit a year; NaN if not known
     rising: NDArray[np.bool_]  # (rows, channels)
 
-    diagnosis: NDArray[
-        np.intp
-    ]  # the healthy class if the condition is normal; else the fault, if one is seen
+    diagnosis: NDArray[np.intp]  # the healthy class if the condition is normal; else any fault that is seen
     fault: NDArray[np.intp]  # the likeliest fault, whatever the condition
     answer: NDArray[np.bool_]  # (rows, classes); every class where the condition is unknown
     fault_answer: NDArray[np.bool_]  # (rows, classes): the answer, given that there is a fault
@@ -96,7 +95,7 @@ class Diagnoses:
         """Whether each sample is unlike any training case."""
         return self.novelty > NOVEL
 
-    @property
+    @cached_property
     def type_probability(self) -> Floats:
         """(rows, classes): the probability of each fault, given that there is one."""
         faults = self.probability * [name != self.model.normal for name in self.classes]

@@ -45,7 +45,7 @@ def _in_tolerances(model: Model, values: Floats) -> Floats:
     )
 
 
-def assess(model: Model, values: Floats, health: Floats) -> Trust:
+def judge_trust(model: Model, values: Floats, health: Floats) -> Trust:
     """Judge nodes by their values (assets, nodes, features) and their health (0 where there is no node).
 
     A node's support is the health of all who agree with it, itself included. It loses credit to a node that

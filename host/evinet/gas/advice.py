@@ -7,9 +7,9 @@ from numpy.typing import NDArray
 
 from evinet.assets import ACT, INVESTIGATE, NORMAL, WATCH, Asset
 from evinet.gas.limits import SCORE_LIMITS, Floats, RowLimits, pick
-from evinet.gas.methods import ZONE_DESCRIPTIONS
+from evinet.gas.methods import METHOD_TITLES, ZONE_DESCRIPTIONS
 from evinet.gas.names import GASES
-from evinet.gas.triangles import TRIANGLE_2
+from evinet.gas.triangles import TRIANGLE_2, TRIANGLE_3
 
 _TELLING_SHARE = 0.2  # a gas matters if it has this share of a raised score
 
@@ -28,18 +28,31 @@ _BY_FAULT = {
     "T2": "Check the cooling, the contacts and the winding resistance.",
     "T3": "Check the contacts, the winding resistance and the core's insulation.",
 }
+_MAKE_ACETYLENE = ("D1", "D2", "T3")
+_FOR_ACETYLENE = "Acetylene takes a spark or great heat, so look for sparking and for a hot joint."
 _BY_FINDING = {
     "paper": "Test the oil for furans.",
     "tap_changer_leak": "Compare with a sample from the tap changer.",
 }
 
 
-def action_for(asset: Asset, condition: int, fault: str | None, findings: Collection[str], flat: bool) -> str:
+def action_for(
+    asset: Asset,
+    condition: int,
+    fault: str | None,
+    gases: Collection[str],
+    findings: Collection[str],
+    flat: bool = False,
+) -> str:
+    """`gases` are those that matter, and `flat` says that they have not risen for years."""
     steps = [_OLD_GAS if flat and condition == ACT else _BY_CONDITION[condition]]
     if condition >= INVESTIGATE and asset.compartment == "tap_changer":
         steps.append("Inspect the tap changer's contacts.")
-    elif condition >= INVESTIGATE and fault in _BY_FAULT:
-        steps.append(_BY_FAULT[fault])
+    elif condition >= INVESTIGATE:
+        if "c2h2" in gases and fault not in _MAKE_ACETYLENE:
+            steps.append(_FOR_ACETYLENE)
+        if fault in _BY_FAULT:
+            steps.append(_BY_FAULT[fault])
     return " ".join(steps + [step for finding, step in _BY_FINDING.items() if finding in findings])
 
 
@@ -56,11 +69,17 @@ def telling_gases(
     return weight, (total >= SCORE_LIMITS[0]) & (weight > _TELLING_SHARE * total)
 
 
-def tap_changer_sentences(gases: Floats, condition: int) -> list[str]:
-    """Its zone, unless that names a fault from too little gas to raise the condition."""
-    zone = (*TRIANGLE_2.zones, "")[TRIANGLE_2.codes(gases[None])[0]]
-    is_telling = zone == "N" or (zone and condition > NORMAL)
-    return [f"Duval triangle 2 gives {zone}: {ZONE_DESCRIPTIONS[zone]}."] if is_telling else []
+def zone_sentences(asset: Asset, gases: Floats, are_raised: bool) -> list[str]:
+    """The zone of a tap changer or an ester, unless it names a fault from gases that are not raised."""
+    if asset.compartment == "tap_changer":
+        method, triangle = "duval_triangle_2", TRIANGLE_2
+    elif asset.fluid in TRIANGLE_3:
+        method, triangle = "duval_triangle_3", TRIANGLE_3[asset.fluid]
+    else:
+        return []
+    zone = (*triangle.zones, "")[triangle.codes(gases[None])[0]]
+    is_telling = zone == "N" or (zone and are_raised)
+    return [f"{METHOD_TITLES[method]} gives {zone}: {ZONE_DESCRIPTIONS[zone]}."] if is_telling else []
 
 
 def why_the_model_does_not_apply(asset: Asset) -> str:

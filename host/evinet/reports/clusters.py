@@ -7,9 +7,10 @@ from typing import Any
 
 import numpy as np
 
+from evinet.channels import channel
 from evinet.charts import Grid, Section, write_page
 from evinet.charts.credal import partition_figure
-from evinet.gas import GASES, display_name
+from evinet.gas import GASES
 from evinet.learn.grouping import Grouping
 from evinet.tables import Table
 
@@ -101,7 +102,7 @@ class ClusterReport:
         chosen, groups, sizes = np.unique(winner, return_inverse=True, return_counts=True)
         medians = zip(chosen, sizes, _medians(self.units.values[self.units.measured], groups), strict=True)
         rows = [[names[number], f"{size:,}", *map(_number, values)] for number, size, values in medians]
-        return Grid(["Cluster", "Units", *(f"Median {display_name(f)}" for f in self.units.features)], rows)
+        return Grid(["Cluster", "Units", *(f"Median {channel(f).label}" for f in self.units.features)], rows)
 
     def members(self) -> Grid:
         rows = [
@@ -114,12 +115,18 @@ class ClusterReport:
             for record in self.records()
         ]
         return Grid(
-            [self.units.key.capitalize(), "Cluster", "Mass", *map(display_name, self.units.features)], rows
+            [
+                self.units.key.capitalize(),
+                "Cluster",
+                "Mass",
+                *(channel(f).label for f in self.units.features),
+            ],
+            rows,
         )
 
     def write(self, path: Path, title: str) -> None:
         names = [f"{self.units.key} {self.units.names[number]}" for number in self.units.measured]
-        features = [f"scaled {display_name(feature)}" for feature in self.features]
+        features = [f"scaled {channel(feature).label}" for feature in self.features]
         plot = partition_figure(self.grouping.points, self.grouping.partition, features, names)
         header, rows = self.members()
         heading = "Units" if len(rows) <= _UNITS_ON_A_PAGE else f"The first {_UNITS_ON_A_PAGE:,} units"

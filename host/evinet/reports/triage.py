@@ -11,7 +11,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from evinet.assets import CONDITIONS, NORMAL, UNKNOWN, WATCH, Asset
+from evinet.channels import channel
 from evinet.diagnosis import Diagnoses, advise_all
+from evinet.diagnosis.cautioning import missing_channels
+from evinet.diagnosis.wording import listed
 from evinet.model import Model
 from evinet.model.views import Floats
 from evinet.reports.samples import Overview, Rows, Samples, groups, samples_of
@@ -64,8 +67,8 @@ def _iso(moment: datetime) -> str:
     return moment.date().isoformat() if moment.timestamp() % _DAY_S == 0 else moment.isoformat()
 
 
-class _Standing(NamedTuple):
-    """The rows that speak for one asset."""
+class _DecidingRows(NamedTuple):
+    """The rows that decide one asset's entry."""
 
     worst: int  # the most urgent of its current sound rows, or -1
     failed: int  # a row without evidence that may be newer than those, or -1
@@ -75,7 +78,7 @@ class _Standing(NamedTuple):
 def triage(diagnoses: Diagnoses, as_of: date, problems: Mapping[int, str] | None = None) -> list[Entry]:
     """One entry for each asset that is not retired. Rows belong together by their assets' ids, in any order.
 
-    An asset stands as the most urgent of: its newest day's laboratory samples, its newest monitor reading,
+    An asset's entry is the most urgent of: its newest day's laboratory samples, its newest monitor reading,
     any undated row, and the last sample to show a raised gas that has not been measured since.
     `as_of` is today. `problems` says, by row, why one could not be read or dated.
     """
@@ -83,22 +86,21 @@ def triage(diagnoses: Diagnoses, as_of: date, problems: Mapping[int, str] | None
     series = np.array(
         [-1 if a.retired else numbers.setdefault(a.id, len(numbers)) for a in diagnoses.assets], int
     )
-    standings = _standings(
-        groups(series), diagnoses.times, diagnoses.laboratory, Overview.of(diagnoses), as_of
-    )
+    overview = Overview.of(diagnoses)
+    by_asset = _deciding_rows(groups(series), diagnoses.times, diagnoses.laboratory, overview, as_of)
     # An older normal sample must not stand for a newer one that could not be read.
     rows = [
         failed if failed >= 0 and (worst < 0 or diagnoses.condition[worst] == NORMAL) else worst
-        for worst, failed, _ in standings
+        for worst, failed, _ in by_asset
     ]
     found, entries = diagnoses[np.array(rows, np.intp)], []
-    columns = zip(rows, standings, advise_all(found), condition_names(found), found.records(), strict=True)
-    for place, (row, standing, advice, condition_name, record) in enumerate(columns):
+    columns = zip(rows, by_asset, advise_all(found), condition_names(found), found.records(), strict=True)
+    for place, (row, deciding, advice, condition_name, record) in enumerate(columns):
         sampled, resample_by = _moment(found.times[place]), advice.resample_by
-        doubts = _doubts(diagnoses, standing, as_of, problems or {})
-        if standing.failed >= 0 and (since := _moment(diagnoses.times[standing.failed])):
+        doubts = _doubts(diagnoses, deciding, as_of, problems or {})
+        if deciding.failed >= 0 and (since := _moment(diagnoses.times[deciding.failed])):
             resample_by = min(since.date(), resample_by or date.max)
-        elif sampled is None and (found.condition[place] > WATCH or standing.failed >= 0):
+        elif sampled is None and (found.condition[place] > WATCH or deciding.failed >= 0):
             resample_by = as_of
         rates = zip(found.channels, found.rates[place].tolist(), strict=True)
         entry = Entry(
@@ -109,7 +111,7 @@ def triage(diagnoses: Diagnoses, as_of: date, problems: Mapping[int, str] | None
             laboratory=bool(found.laboratory[place]),
             gases=advice.gases,
             rates={name: float(f"{rate:.4g}") for name, rate in rates if isfinite(rate)},
-            reason=" ".join(doubts if row == standing.failed else [*doubts, advice.reason]),
+            reason=" ".join(doubts if row == deciding.failed else [*doubts, advice.reason]),
             action=advice.action,
             resample_by=resample_by,
             overdue=resample_by is not None and resample_by < as_of,
@@ -128,17 +130,18 @@ def rank(entry: Entry) -> tuple[int, bool, float, str]:
     return group, is_plain, -(entry.diagnosis["urgency"] or 0), entry.asset.display_name
 
 
-def _standings(
+def _deciding_rows(
     assets: Iterable[Rows], times: Floats, laboratory: NDArray[np.bool_], overview: Overview, as_of: date
-) -> list[_Standing]:
+) -> list[_DecidingRows]:
     days, sound = times // _DAY_S, overview.condition != UNKNOWN
     # Samples of one day count together. A monitor's readings follow one another.
     moments = np.where(laboratory, days, times)
     # A mistyped year must not hide the sample that is really the newest.
     past = days <= (as_of - _EPOCH.date()).days
-    standings = []
+    by_asset = []
     for rows in assets:
-        current, failed, samples = [rows[sound[rows] & np.isnan(times[rows])]], [], rows[:0]
+        current = [rows[sound[rows] & np.isnan(times[rows])]]  # an undated row may be the newest
+        failed, samples = [], rows[:0]
         for source in filter(len, (rows[laboratory[rows]], rows[~laboratory[rows]])):
             dated = source[sound[source] & ~np.isnan(times[source])]
             for some in filter(len, (dated, dated[past[dated]])):
@@ -150,12 +153,14 @@ def _standings(
                 current.append(_not_measured_since(dated, days, overview))
             else:
                 failed.append(lacking[(days[lacking] > newest + _MONITOR_GRACE_DAYS) | (len(dated) == 0)])
-        standings.append(
-            _Standing(
-                _highest(current, overview.urgency), _highest(failed, times), _highest([samples], times)
+        by_asset.append(
+            _DecidingRows(
+                worst=_highest(current, overview.urgency),
+                failed=_highest(failed, times),
+                newest=_highest([samples], times),
             )
         )
-    return standings
+    return by_asset
 
 
 def _not_measured_since(samples: Rows, days: Floats, overview: Overview) -> Rows:
@@ -174,28 +179,19 @@ def _moment(time: float) -> datetime | None:
     return _EPOCH + timedelta(seconds=time) if isfinite(time) else None
 
 
-def _doubts(diagnoses: Diagnoses, standing: _Standing, as_of: date, problems: Mapping[int, str]) -> list[str]:
-    """Sentences on whatever makes the asset's standing uncertain. They come before its reason."""
-
-    def cause(row: int) -> str:
-        return f" ({problems[row]})" if row in problems else ""
-
-    worst, failed, newest = standing
+def _doubts(
+    diagnoses: Diagnoses, deciding: _DecidingRows, as_of: date, problems: Mapping[int, str]
+) -> list[str]:
+    """Sentences on whatever makes the asset's condition uncertain. They come before its reason."""
+    worst, failed, newest = deciding
     said, sampled = [], _moment(diagnoses.times[worst]) if worst >= 0 else None
     if failed >= 0:
-        what = "sample" if diagnoses.laboratory[failed] else "reading"
-        which = (
-            f"The {what} of {when:%Y-%m-%d}"
-            if (when := _moment(diagnoses.times[failed]))
-            else f"An undated {what}"
-        )
-        said.append(
-            f"{which} {'could not be read' if failed in problems else 'holds no measurement'}{cause(failed)}."
-        )
+        said.append(_failure(diagnoses, failed, problems.get(failed)))
         if sampled:
             said.append(f"On {sampled:%Y-%m-%d} the condition was {CONDITIONS[diagnoses.condition[worst]]}.")
     elif sampled is None and not np.isnan(diagnoses.times).all():
-        said.append(f"This sample has no date, so it may be the newest{cause(worst)}.")
+        cause = f" ({problems[worst]})" if worst in problems else ""
+        said.append(f"This sample has no date, so it may be the newest{cause}.")
     elif sampled and sampled.date() > as_of + timedelta(1):
         said.append("This sample is dated in the future.")
     elif (
@@ -210,6 +206,19 @@ def _doubts(diagnoses: Diagnoses, standing: _Standing, as_of: date, problems: Ma
     return said
 
 
+def _failure(diagnoses: Diagnoses, row: int, problem: str | None) -> str:
+    """Why a row has no condition."""
+    what, when = "sample" if diagnoses.laboratory[row] else "reading", _moment(diagnoses.times[row])
+    which = f"The {what} of {when:%Y-%m-%d}" if when else f"An undated {what}"
+    if problem:
+        return f"{which} could not be read ({problem})."
+    missing = [channel(name).label for name in missing_channels(diagnoses[[row]])[0]]
+    if missing and np.isfinite(diagnoses.values[row]).any():
+        verb = "was" if len(missing) == 1 else "were"
+        return f"{which} cannot be judged, as {listed(missing)} {verb} not measured."
+    return f"{which} holds no measurement."
+
+
 def triage_tables(model: Model, tables: Sequence[Table], as_of: date) -> list[Entry]:
     """Triage the rows of users' tables. A laboratory's row that names no asset is an entry by itself."""
     return triage_samples(samples_of(model, tables), tables, as_of)
@@ -222,7 +231,7 @@ def triage_samples(samples: Samples, tables: Sequence[Table], as_of: date) -> li
 
     # Only the rows that decide are diagnosed in full.
     deciding = np.array(
-        _standings(groups(samples.series), samples.times, laboratory, overview, as_of), np.intp
+        _deciding_rows(groups(samples.series), samples.times, laboratory, overview, as_of), np.intp
     )
     rows = np.union1d(deciding[deciding >= 0], np.flatnonzero(samples.series < 0))
     found, places = samples.diagnoses_of(rows), {row: place for place, row in enumerate(rows.tolist())}

@@ -47,6 +47,16 @@ def test_more_gas_is_never_less_risk(listed):
     assert not {"D1", "D2"} & {rows["no acetylene"]["diagnosis"], *rows["no acetylene"]["answer"]}
 
 
+def test_a_sample_that_lacks_the_gases_to_judge_it_by_says_which(listed):
+    Path("lab.csv").write_text(
+        "Transformer,Compartment,Date,H2,CH4,C2H6,C2H4,C2H2\nT1,LTC,2026-04-01,500,600,100,9000,\n"
+    )
+    (entry,) = listed("lab.csv").values()
+    assert entry["condition"] is None
+    assert entry["reason"] == "The sample of 2026-04-01 cannot be judged, as C2H2 was not measured."
+    assert entry["action"] == "Measure acetylene."
+
+
 def test_the_textbooks_units_come_in_a_defensible_order(listed):
     units = listed("textbook.csv")
     assert next(iter(units)) == "arcing"

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from evinet.assets import ACT, CONDITIONS, INVESTIGATE, NORMAL, UNKNOWN, WATCH, Asset, Limit
-from evinet.diagnosis import Context, Trend, advise, diagnose, look_back, stack, with_trends
+from evinet.diagnosis import Context, Trend, advise, diagnose, explain, look_back, stack, with_trends
 from evinet.errors import EvinetError
 from evinet.gas import GASES, limits_for
 from evinet.model import load_model, train
@@ -144,6 +144,45 @@ def test_a_rise_is_measured_over_a_year_and_from_earlier_rows_only():
     assert (advice.gases, advice.resample_by) == (("c2h4",), date(2021, 11, 17))
 
 
+@pytest.mark.parametrize(
+    ("days", "levels", "rate"),
+    [
+        ([0, 369, 732], (nan, 2.5, 48.5), 46),  # the second sample is two days short of a year older
+        ([0, 365, 730], (2, nan, 48), 23),
+        ([0, 400, 500, 600, 1000], (2, nan, nan, nan, 60), 21),
+    ],
+)
+def test_a_gas_that_the_sample_of_a_year_before_lacks_is_compared_with_another(days, levels, rate):
+    found = history(days, ethylene(*levels))
+    assert (found.condition[-1], found.rising[-1, 3]) == (INVESTIGATE, True)
+    assert found.rates[-1, 3] == pytest.approx(rate, abs=0.5)
+
+
+def test_a_level_that_creeps_up_year_after_year_is_neither_settled_nor_flat():
+    years = [0, 365, 730, 1095]
+    creeping = history(years, ethylene(80, 100, 120, 140))
+    assert creeping.condition[-2:].tolist() == [INVESTIGATE] * 2
+    slower = history(years, ethylene(100, 115, 130, 145))
+    assert "not risen" not in advise(creeping, 3).reason + advise(slower, 3).reason
+    assert "not risen" in advise(history(years, ethylene(140, 130, 145, 141)), 3).reason
+
+
+def test_a_reason_names_the_other_likely_faults_and_acetylene_is_always_followed_up():
+    found = judged([[24, 36, 72, 20, 4]])
+    advice = advise(found, 0)
+    assert found.classes[found.diagnosis[0]] == "T1"
+    assert "It could also be D" in advice.reason
+    assert "sparking" in advice.action
+    assert "C2H2" not in next(line for line in explain(found, 0).sentences if "rests most on" in line)
+    assert "sparking" in advise(judged([[nan, nan, nan, nan, 50]]), 0).action
+    assert "sparking" not in advise(judged([HOT]), 0).action
+
+
+def test_a_reason_says_when_gases_that_are_each_within_their_limit_add_up():
+    assert "together" in advise(judged([[24, 36, 72, 20, 0]]), 0).reason
+    assert "together" not in advise(judged([HOT]), 0).reason
+
+
 def test_a_rise_is_measured_from_a_degassing_whether_or_not_it_was_recorded():
     assert history([0, 300, 360], ethylene(1500, 5, 48)).condition[-1] == INVESTIGATE
     days, samples = [0, 300, 400], ethylene(110, 40, 100)
@@ -216,6 +255,14 @@ def test_an_ester_is_typed_by_triangle_3():
     assert (found["diagnosis"], found["methods"]["duval_triangle_3"]) == ("T1", "T1")
     assert record(sample)["methods"]["duval_triangle_1"] == "T2"
     assert record(sample, Asset("T", fluid="silicone"))["diagnosis"] is None
+
+
+def test_a_zone_that_spans_arcs_and_heat_names_no_type():
+    mixed = judged([[60, 100, 120, 140, 12]], Asset("T", fluid="synthetic_ester"))
+    assert (mixed.zones()["duval_triangle_3"][0], mixed.diagnosis[0]) == ("DT", -1)
+    assert {"D1", "T3"} <= set(next(mixed.records())["answer"])
+    assert "Duval triangle 3 gives DT" in advise(mixed, 0).reason
+    assert "training" not in advise(judged([[20, 5, 900, 3, 0]], ASSETS[3]), 0).reason
 
 
 def test_a_trend_raises_everything_together_and_lowers_nothing():
