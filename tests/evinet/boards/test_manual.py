@@ -7,7 +7,7 @@ import pytest
 from evinet.boards.chips import CHIPS, Use, chip_named
 from evinet.boards.settings import load_settings
 from evinet.gas import GASES
-from tests.support.pages import DOCS, blocks
+from tests.support.manual import DOCS, blocks
 
 PAGE = DOCS / "sensors.md"
 
