@@ -195,7 +195,8 @@ class Aggregator:
     def _transaction(self) -> Iterator[tuple[Connection, list[Batch]]]:
         """Yields the connection, and a list of what to tell the listeners, which the alarm events join."""
         assert self._held
-        (writer, state), batches = self._held, []
+        writer, state = self._held
+        batches: list[Batch] = []
         try:
             with writer.writing() as db:
                 yield db, batches

@@ -14,9 +14,7 @@ def trend_from_json(text: str | None) -> Trend | None:
     if not text:
         return None
     fields = json.loads(text)
-    return Trend(
-        **{name: tuple(value) if isinstance(value, list) else value for name, value in fields.items()}
-    )
+    return Trend(fields["least_condition"], fields["rates"], tuple(fields["rising"]))
 
 
 def alike_but_for_rates(one: Trend | None, other: Trend | None) -> bool:

@@ -9,7 +9,7 @@ import socket
 import ssl
 import time
 from collections.abc import Iterable, Sequence
-from typing import Any, Self
+from typing import Any, Self, cast
 
 from paho.mqtt.client import Client, MQTTMessage, MQTTMessageInfo
 from paho.mqtt.enums import CallbackAPIVersion
@@ -51,7 +51,7 @@ class BrokerClient:
         except (OSError, ValueError) as error:
             cause = getattr(error, "strerror", None) or error
             raise BrokerError(f"cannot reach the broker at {broker}: {cause}") from None
-        self._socket: Any = self._paho.socket()
+        self._socket = cast(Any, self._paho.socket())
         try:
             if not self._socket:
                 raise self._lost()
@@ -63,7 +63,7 @@ class BrokerClient:
 
     def _keep(self, _client: Client, _data: object, message: MQTTMessage) -> None:
         fits = len(message.payload) <= _MAX_PAYLOAD_BYTES
-        self._inbox.append((message.topic, message.payload) if fits else ("", b""))
+        self._inbox.append((message.topic, bytes(message.payload)) if fits else ("", b""))
 
     def _handshake(self, topics: Sequence[str]) -> None:
         answers: list[Any] = []
