@@ -36,7 +36,7 @@ _MEMORY_FAILURES = const(6)  # in a row, before a restart
 ticks_ms = getattr(time, "ticks_ms", lambda: int(time.monotonic() * 1000))  # type: ignore[attr-defined]
 
 
-class _Restart(Exception):
+class Restart(Exception):
     """Its argument says whether the reason is being offline."""
 
 
@@ -97,14 +97,14 @@ async def keep_reading(
         link.wake()
 
 
-async def _supervise(node: Node, link: Link, life: Life, board: "Any", feed: "Callable[[], None]") -> None:
+async def supervise(node: Node, link: Link, life: Life, board: "Any", feed: "Callable[[], None]") -> None:
     started_ms, date_at = node.clock.uptime_ms(), 0
     while True:
         feed()
         now = node.tick()
         if node.restart or (now - started_ms >= _FALLBACK_MS and (life.safe_mode or node.slots.rescuing)):
             await asyncio.sleep(0.5)  # time for a last report
-            raise _Restart(False)
+            raise Restart(False)
         # Only a restart puts the system's heap back in one piece, or mends a driver that is stuck. If one has
         # just failed to help, the next waits the full time.
         starved = link.memory_failures >= _MEMORY_FAILURES and (
@@ -113,7 +113,7 @@ async def _supervise(node: Node, link: Link, life: Life, board: "Any", feed: "Ca
         if node.settings.broker and (starved or now - max(link.worked_ms, started_ms) >= _OFFLINE_MS):
             _log("restarting, to get the link back")
             node.slots.drop_download()
-            raise _Restart(True)
+            raise Restart(True)
         if now - started_ms >= _STEADY_MS and not life.safe_mode:
             life.note(crashes=0)
         time_s = node.clock.time_ms(now) // 1000
@@ -154,7 +154,7 @@ async def _live(slot: str, settings: Settings, life: Life, board: "Any", feed: "
     )
     link = Link(node, make_tls, board, _log)
     _log("%s of %s started from slot %s" % (settings.node, settings.asset, slot))
-    tasks = [_supervise(node, link, life, board, feed)]
+    tasks = [supervise(node, link, life, board, feed)]
     if kernel:
         networked = any("host" in entry for entry in settings.sensors)
         tasks.append(keep_reading(node, drivers, link, _log, board if networked else None))
@@ -183,7 +183,7 @@ def run(slot: str, feed: "Callable[[], None]") -> None:
     life = Life(storage, settings.written, board.reset_cause() if board else 0)
     try:
         asyncio.run(_live(slot, settings, life, board, feed))
-    except _Restart as restart:
+    except Restart as restart:
         life.note(end="planned", crashes=0, offline=restart.args[0])
     except KeyboardInterrupt:
         life.note(end="planned", crashes=0)

@@ -3,12 +3,13 @@
 import json
 from dataclasses import asdict, replace
 from functools import cache
+from hashlib import sha256
 
 import numpy as np
 
 from evinet.diagnosis import diagnose
 from evinet.errors import EvinetError
-from evinet.model import Model, storage, train
+from evinet.model import Model, train
 from evinet.model.checking import run_kernel
 from evinode.kernel import Kernel
 from tests.fuzz.harness import Target
@@ -32,7 +33,11 @@ def seeds():
 
 def check(data):
     try:
-        checksum = storage._checksum(json.loads(data)).encode()
+        checksum = (
+            sha256(json.dumps(json.loads(data), separators=(",", ":"), sort_keys=True).encode())
+            .hexdigest()
+            .encode()
+        )
     except (ValueError, RecursionError):
         checksum = b""
     model = Model.from_json(

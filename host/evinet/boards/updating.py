@@ -19,7 +19,7 @@ from evinet.mqtt.client import BrokerClient, BrokerError
 from evinet.site.folder import ProvisionedNode, Site
 from evinode import wire, wire_host, wire_update
 
-_REPEAT_S = 2.0
+REPEAT_S = 2.0
 _FAILURES = {
     wire.ROLLED_BACK: "rolled the update back and runs as before: it did not start, did not reach an "
     "aggregator in time, or lost a sensor that worked (new firmware drops a driver of your own, "
@@ -60,7 +60,7 @@ class Conversation:
 
     def ask(self, body: bytes) -> Iterator[wire_host.Report]:
         """Send a message, and yield the node's reports until it is time to repeat it."""
-        until = time.monotonic() + _REPEAT_S
+        until = time.monotonic() + REPEAT_S
         try:
             self._link = self._link or BrokerClient(self._broker, [self._up])
             self._link.send([(self._down, self.signer.seal(wire.DOWN, self._down, body))])

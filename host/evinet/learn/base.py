@@ -12,7 +12,7 @@ from evinet.errors import EvinetError
 from evinet.learn.checks import CheckedEstimator
 from evinet.learn.partition import CredalPartition, check_focal_count, check_size, row_labels
 
-_BLOCK_NUMBERS = 2**19
+BLOCK_NUMBERS = 2**19
 
 
 class CredalEstimator(CheckedEstimator):
@@ -98,5 +98,5 @@ def with_ignorance(sets: np.ndarray) -> np.ndarray:
 
 def in_blocks(compute: Callable[[np.ndarray], np.ndarray], X: np.ndarray, numbers_per_row: int) -> np.ndarray:
     """`compute(X)`, a few rows at a time so that working memory stays bounded."""
-    step = max(_BLOCK_NUMBERS // numbers_per_row, 4)
+    step = max(BLOCK_NUMBERS // numbers_per_row, 4)
     return np.concatenate([compute(X[start : start + step]) for start in range(0, len(X), step)])

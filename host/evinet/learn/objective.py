@@ -7,7 +7,7 @@ import numpy as np
 from scipy.spatial.distance import cdist
 from sklearn.exceptions import ConvergenceWarning
 
-_BLOCK_NUMBERS = 2**16  # distances handled at once, so that they stay in the cache
+BLOCK_NUMBERS = 2**16  # distances handled at once, so that they stay in the cache
 
 
 def inverse_shares(costs: np.ndarray, beta: float) -> tuple[np.ndarray, np.ndarray]:
@@ -56,7 +56,7 @@ class Objective:
     def step(self, X: np.ndarray, centres: np.ndarray) -> tuple[np.ndarray, float]:
         """Update the masses and then the centres. Return the new centres, and J between the two updates."""
         total, weight, pull = 0.0, np.zeros(len(self.sets)), np.zeros((len(self.sets), X.shape[1]))
-        rows = max(_BLOCK_NUMBERS // len(self.sets), 256)
+        rows = max(BLOCK_NUMBERS // len(self.sets), 256)
         for start in range(0, len(X), rows):
             block = X[start : start + rows]
             masses, cost = self.masses(block, centres)

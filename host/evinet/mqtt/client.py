@@ -22,7 +22,7 @@ Message = tuple[str, bytes]  # the topic and the payload
 _MAX_PAYLOAD_BYTES = 1 << 16
 _MOST_AT_ONCE = 2000
 _KEEPALIVE_S = 20
-_DEADLINE_S = 10
+DEADLINE_S = 10
 
 
 class BrokerError(EvinetError):
@@ -37,7 +37,7 @@ class BrokerClient:
         self.heard_at = time.monotonic()  # when the broker last sent anything
         self._inbox: list[Message] = []
         self._paho = Client(CallbackAPIVersion.VERSION2, f"evinet-{secrets.token_hex(8)}")
-        self._paho.connect_timeout = _DEADLINE_S
+        self._paho.connect_timeout = DEADLINE_S
         self._paho.on_message = self._keep
         if broker.username is not None:
             self._paho.username_pw_set(broker.username, broker.password)
@@ -76,7 +76,7 @@ class BrokerClient:
             self._await(answers, f"the subscription to {', '.join(topics)}")
 
     def _await(self, answers: list[Any], request: str) -> None:
-        deadline = time.monotonic() + _DEADLINE_S
+        deadline = time.monotonic() + DEADLINE_S
         try:
             while not answers:
                 if time.monotonic() > deadline:
@@ -131,7 +131,7 @@ class BrokerClient:
     def _flush(self) -> None:
         """Wait until paho has written all that it holds, so that a slow broker cannot fill our memory."""
         while self._paho.want_write():
-            has_room = self._paho.socket() and select.select([], [self._socket], [], _DEADLINE_S)[1]
+            has_room = self._paho.socket() and select.select([], [self._socket], [], DEADLINE_S)[1]
             if not has_room or self._paho.loop_write():
                 raise self._lost()
 

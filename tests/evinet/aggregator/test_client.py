@@ -55,7 +55,7 @@ def test_each_failure_to_connect_names_its_cause(broker, monkeypatch):
     ]:
         with pytest.raises(BrokerError, match=cause):
             BrokerClient(endpoint)
-    monkeypatch.setattr(client_module, "_DEADLINE_S", 0.2)
+    monkeypatch.setattr(client_module, "DEADLINE_S", 0.2)
     with socket.create_server(("127.0.0.1", 0)) as mute, pytest.raises(BrokerError, match="does not answer"):
         BrokerClient(Endpoint(*mute.getsockname()))
 

@@ -52,18 +52,20 @@ class Uplink:
         self.link = None
 
 
+def fast_ticks():
+    """A node's clock at eight times the true pace: less waiting for its retries, and more duplicates."""
+    return int(time.monotonic() * 8000)
+
+
 @pytest.mark.parametrize("broker_kind", ["embedded", "mosquitto"])
-def test_4000_readings_of_real_nodes_are_each_stored_once(site, tmp_path, broker_kind, monkeypatch):
+def test_4000_readings_of_real_nodes_are_each_stored_once(site, tmp_path, broker_kind):
     """The embedded broker lives in the aggregator's process, so there each kill takes both."""
-    monkeypatch.setattr("evinode.node._FIRST_RETRY_MS", 250)  # less waiting, and more duplicates
     kernel, nodes, chance = compiled_kernel(gas_model().node_tables()), [], random.Random(1)
     for name, login in site.provision_all({f"n{number}": f"T{number // 2}" for number in range(8)}).items():
         names = {"site": site.name, "node": name, "asset": site.node(name).asset}
         (tmp_path / name).mkdir()
         settings = Settings({"version": 1, **names, "write_gap_s": 0, "interval_s": 0.2})
-        nodes.append(
-            Node(settings, login.key, Folder(tmp_path / name), kernel, lambda: int(time.monotonic() * 1000))
-        )
+        nodes.append(Node(settings, login.key, Folder(tmp_path / name), kernel, fast_ticks))
 
     with ExitStack() as stack:
         broker = stack.enter_context(Mosquitto()) if broker_kind == "mosquitto" else None

@@ -3,7 +3,7 @@ import shutil
 import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
-from sqlalchemy import text
+from sqlalchemy import event, text
 
 from evinet.errors import EvinetError
 from evinet.site.folder import Site
@@ -104,31 +104,27 @@ def test_a_second_aggregator_stands_by_and_takes_over(any_rig):
         assert second.aggregator.problem is None
 
 
-def test_a_full_disk_acknowledges_nothing_says_so_and_catches_up(rig, caplog, monkeypatch):
+def test_a_full_disk_acknowledges_nothing_says_so_and_catches_up(rig, caplog):
     node = rig.node()
     rig.run(20, {node: None})
     for hour in range(1, 33):
         node.measure(rig.now + hour * 3600, ARCING)
     rig.now += 32 * 3600
-    connect = rig.store.engine.pool._creator
 
-    def connect_to_full_disk():
-        db = connect()
+    def fill_the_disk(db, _record):
         db.execute("PRAGMA max_page_count = 1")  # raised to the present size
-        return db
 
-    with monkeypatch.context() as patch:
-        patch.setattr(rig.store.engine.pool, "_creator", connect_to_full_disk)
-        rig.aggregator.close()
-        for _ in range(3):
-            rig.now += 2
-            assert rig.send(node) is None
-            rig.aggregator.beat("{}")
-        assert "disk is full" in rig.aggregator.problem
-        assert len(rig.readings()) == 20
-        assert rig.alarms() == []
+    rig.aggregator.close()
+    event.listen(rig.store.engine, "connect", fill_the_disk)
+    for _ in range(3):
+        rig.now += 2
+        assert rig.send(node) is None
+        rig.aggregator.beat("{}")
+    assert "disk is full" in rig.aggregator.problem
+    assert len(rig.readings()) == 20
+    assert rig.alarms() == []
     assert caplog.text.count("acknowledging nothing") == 1
-    rig.store.engine.pool._creator = connect
+    event.remove(rig.store.engine, "connect", fill_the_disk)
     rig.now += 2
     assert rig.send(node) == 52
     assert rig.aggregator.problem is None

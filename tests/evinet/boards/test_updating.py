@@ -53,7 +53,7 @@ def node(plug, served, settings, tmp_path):
 
 @pytest.fixture
 def update(evinet, served, monkeypatch):
-    monkeypatch.setattr(updating, "_REPEAT_S", 0.3)
+    monkeypatch.setattr(updating, "REPEAT_S", 0.3)
     return lambda *what: evinet("update", "--broker", f"127.0.0.1:{served.port}", *what)
 
 

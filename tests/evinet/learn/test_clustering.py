@@ -43,7 +43,7 @@ def test_small_and_large_units_converge_alike():
 def test_a_long_table_gives_the_same_centres_in_blocks(monkeypatch):
     rows = np.tile(X, (5, 1))
     expected = CCM().fit(rows).cluster_centers_
-    monkeypatch.setattr("evinet.learn.objective._BLOCK_NUMBERS", 1)
+    monkeypatch.setattr("evinet.learn.objective.BLOCK_NUMBERS", 1)
     np.testing.assert_allclose(CCM().fit(rows).cluster_centers_, expected)
 
 

@@ -78,7 +78,7 @@ def test_a_data_frame_gives_what_an_array_gives(learner):
 def test_long_inputs_give_the_same_in_blocks(learner, monkeypatch):
     fitted = clone(learner).fit(X, y)
     whole = fitted.predict_mass(X)
-    monkeypatch.setattr("evinet.learn.base._BLOCK_NUMBERS", 1)
+    monkeypatch.setattr("evinet.learn.base.BLOCK_NUMBERS", 1)
     np.testing.assert_allclose(fitted.predict_mass(X), whole, atol=1e-12)
 
 

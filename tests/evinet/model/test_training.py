@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from sklearn.datasets import load_iris, load_wine
@@ -103,9 +105,10 @@ def test_a_model_that_would_not_fit_a_node_is_refused(shape, cause):
 def test_the_export_check_refuses_what_integers_cannot_follow():
     values, labels = blobs(apart=1)
     model = train(cases_of(values, labels), QUICK)
-    model.views[0].whitening[:] *= 3000
-    model.views[0].radius[:] = 0
-    vars(model.views[0]).pop("_affine", None)
+    first, *others = model.views
+    model = replace(
+        model, views=(replace(first, whitening=3000 * first.whitening, radius=0 * first.radius), *others)
+    )
     with pytest.raises(EvinetError, match="node's integers"):
         check_tables(model, values)
 

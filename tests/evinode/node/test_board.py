@@ -237,9 +237,9 @@ def supervise(bench, life):
         if bench.ticks > 7_200_000:
             raise EOFError
 
-    with pytest.raises((EOFError, runtime._Restart)) as ended:
-        asyncio.run(runtime._supervise(bench.node, link.Link(bench.node), life, None, feed))
-    return ended.type is runtime._Restart
+    with pytest.raises((EOFError, runtime.Restart)) as ended:
+        asyncio.run(runtime.supervise(bench.node, link.Link(bench.node), life, None, feed))
+    return ended.type is runtime.Restart
 
 
 def test_a_steady_run_forgives_crashes_and_keeps_the_last_good_time(bench, sleeps):
