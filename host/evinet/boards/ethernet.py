@@ -32,19 +32,25 @@ class Ethernet(BaseModel):
 
     model_config = ConfigDict(extra="forbid")
 
-    board: str | None = None
-    phy: Annotated[Literal[RmiiPhy, SpiPhy], BeforeValidator(lambda name: str(name).upper())]
-    phy_addr: Annotated[int, Field(strict=True, ge=0, le=31)] = 1
-    power: Pin = None
-    reset: Pin = None
-    mdc: Pin = None
-    mdio: Pin = None
-    ref_clk: Literal[0, 16, 17] | None = None  # the clock comes in on GPIO 0, or goes out on 16 or 17
-    sck: Pin = None
-    mosi: Pin = None
-    miso: Pin = None
-    cs: Pin = None
-    int: Pin = None
+    board: str | None = Field(default=None, description=f"Fills in the wiring: {', '.join(BOARDS)}.")
+    phy: Annotated[Literal[RmiiPhy, SpiPhy], BeforeValidator(lambda name: str(name).upper())] = Field(
+        description="The Ethernet chip. The last three are on SPI; the others need a classic ESP32."
+    )
+    phy_addr: Annotated[int, Field(strict=True, ge=0, le=31)] = Field(
+        default=1, description="That chip's address."
+    )
+    power: Pin = Field(default=None, description="The pin that powers it.")
+    reset: Pin = Field(default=None, description="The pin that resets it.")
+    mdc: Pin = Field(default=None, description="The management clock's pin. Not for SPI.")
+    mdio: Pin = Field(default=None, description="The management data's pin. Not for SPI.")
+    ref_clk: Literal[0, 16, 17] | None = Field(
+        default=None, description="The clock comes in on GPIO 0, or goes out on 16 or 17. Not for SPI."
+    )
+    sck: Pin = Field(default=None, description="SPI's clock pin.")
+    mosi: Pin = Field(default=None, description="SPI's output pin.")
+    miso: Pin = Field(default=None, description="SPI's input pin.")
+    cs: Pin = Field(default=None, description="SPI's select pin.")
+    int: Pin = Field(default=None, description="The interrupt pin of a chip on SPI.")
 
     @model_validator(mode="before")
     @classmethod
@@ -110,9 +116,9 @@ class StaticAddress(BaseModel):
 
     model_config = ConfigDict(extra="forbid")
 
-    address: IPv4Interface
-    gateway: IPv4Address | None = None
-    dns: IPv4Address | None = None  # by default the gateway
+    address: IPv4Interface = Field(description="With the network's prefix, as in 192.168.1.60/24.")
+    gateway: IPv4Address | None = Field(default=None, description="The router's address.")
+    dns: IPv4Address | None = Field(default=None, description="The name server, if it is not the gateway.")
 
     @model_validator(mode="after")
     def _usable(self) -> Self:

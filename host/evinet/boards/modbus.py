@@ -39,12 +39,23 @@ Bit = Annotated[int, Field(strict=True, ge=0, le=15)]
 class Register(Section):
     """Where one channel's value is, and how to read it."""
 
-    address: Address
-    type: Annotated[Literal["float32", "int32", "uint32", "int16", "uint16"], Lower] = "float32"
-    scale: float = Field(default=1, gt=0)
-    valid: Pair | None = None
-    no_data: int | float | None = None
-    top: float | None = None
+    address: Address = Field(
+        description="From zero: a manual's 40001 is 0. A bare number stands for a table with only this key."
+    )
+    type: Annotated[Literal["float32", "int32", "uint32", "int16", "uint16"], Lower] = Field(
+        default="float32", description="How the value is coded."
+    )
+    scale: float = Field(default=1, gt=0, description="Multiplies the raw value.")
+    valid: Pair | None = Field(
+        default=None,
+        description="[least, most]. Any other value is not measured. By default, the channel's range.",
+    )
+    no_data: int | float | None = Field(
+        default=None, description='A raw value that means "not measured". NaN always does.'
+    )
+    top: float | None = Field(
+        default=None, description="The top of the device's range, from which a value is saturated."
+    )
 
     @model_validator(mode="before")
     @classmethod
@@ -71,13 +82,17 @@ class Register(Section):
 class Status(Section):
     """Bits of a register by which the device says that its values are not to be trusted."""
 
-    address: Address
+    address: Address = Field(description="The register, from zero.")
     bit: Annotated[
         list[Bit], BeforeValidator(lambda bit: bit if isinstance(bit, list) else [bit]), Field(min_length=1)
-    ]
-    bad_when: Literal[0, 1]
-    meaning: str = Field("a fault", pattern=r"^[^\x00-\x1f\x7f]{1,60}$")
-    channels: Names | None = None
+    ] = Field(description="One bit's number, or a list of them.")
+    bad_when: Literal[0, 1] = Field(
+        description="While any of the bits has this value, the channels are not measured."
+    )
+    meaning: str = Field(
+        "a fault", pattern=r"^[^\x00-\x1f\x7f]{1,60}$", description="What the node then says is wrong."
+    )
+    channels: Names | None = Field(default=None, description="The channels concerned. By default, all.")
 
     def entry(self) -> Entry:
         mask = sum(1 << bit for bit in set(self.bit))
@@ -92,8 +107,8 @@ class Status(Section):
 class WordOrderTest(Section):
     """A register pair that always holds the same unsigned number."""
 
-    address: Address
-    value: int = Field(ge=0, le=0xFFFFFFFF)
+    address: Address = Field(description="The first of two registers, from zero.")
+    value: int = Field(ge=0, le=0xFFFFFFFF, description="The number that they always hold.")
 
     @field_validator("value")
     @classmethod
@@ -106,27 +121,65 @@ class WordOrderTest(Section):
 class Modbus(SensorSection):
     """`type` is "modbus" or a built-in profile. The table's own keys override its profile's."""
 
-    type: str
-    tx: Pin | None = None
-    rx: Pin | None = None
-    de: Pin | None = None
-    address: str | None = None
-    port: str | None = Field(None, min_length=1)
-    profile: Path | None = None
-    unit: int | None = Field(None, strict=True, ge=0, le=255)
-    registers: dict[str, Register] = Field(min_length=1)
-    measures: Names | None = None
-    baud: int = Field(19200, ge=1200, le=921600)
-    parity: Annotated[Literal["none", "even", "odd"], Lower] = "even"
-    stop_bits: Literal[1, 2] = 1
-    function: Literal[3, 4] = 3
-    word_order: Annotated[Literal["high_first", "low_first"] | None, Lower] = None
-    word_order_test: WordOrderTest | None = None
-    status: list[Status] = Field([], max_length=24)
-    timeout_ms: int | None = Field(None, ge=50, le=8000)
-    tries: int = Field(3, ge=1, le=5)
-    pause_ms: int = Field(0, ge=0, le=5000)
-    max_gap: int = Field(0, ge=0, le=_MAX_REQUEST)
+    type: str = Field(description=f"modbus, or a known monitor: {', '.join(profiles.BUILT_IN)}.")
+    tx: Pin | None = Field(default=None, description="A board's pin to the RS-485 transceiver's DI.")
+    rx: Pin | None = Field(default=None, description="A board's pin from its RO.")
+    de: Pin | None = Field(
+        default=None, description="A board's pin to its DE, unless it switches direction by itself."
+    )
+    address: str | None = Field(
+        default=None, description="HOST or HOST:PORT, for Modbus TCP. The port is 502 unless given."
+    )
+    port: str | None = Field(
+        None, min_length=1, description="A computer's serial port, such as /dev/ttyUSB0."
+    )
+    profile: Path | None = Field(
+        default=None, description="A TOML file that holds these keys for one kind of device."
+    )
+    unit: int | None = Field(
+        None,
+        strict=True,
+        ge=0,
+        le=255,
+        description="The device's number: 1 to 247 on a serial line. Over TCP it is 1 unless given.",
+    )
+    registers: dict[str, Register] = Field(
+        min_length=1, description="Where each channel is, unless a profile says so."
+    )
+    measures: Names | None = Field(default=None, description="The channels to take. By default, all.")
+    baud: int = Field(
+        19200,
+        ge=1200,
+        le=921600,
+        description="The serial line's speed. A board has one line, which all its devices share.",
+    )
+    parity: Annotated[Literal["none", "even", "odd"], Lower] = Field(
+        default="even", description="Of the serial line."
+    )
+    stop_bits: Literal[1, 2] = Field(default=1, description="Of the serial line.")
+    function: Literal[3, 4] = Field(
+        default=3, description="3 reads holding registers, and 4 input registers."
+    )
+    word_order: Annotated[Literal["high_first", "low_first"] | None, Lower] = Field(
+        default=None, description="Of 32-bit values. By default, high first."
+    )
+    word_order_test: WordOrderTest | None = Field(
+        default=None,
+        description="A constant that shows the order. `word_order` then counts only if it is unreadable.",
+    )
+    status: list[Status] = Field(
+        [], max_length=24, description="Bits by which the device says that it cannot be trusted."
+    )
+    timeout_ms: int | None = Field(
+        None, ge=50, le=8000, description="How long to wait for a reply: by default 1,000, or 3,000 over TCP."
+    )
+    tries: int = Field(
+        3, ge=1, le=5, description="How often to ask. A device that did not answer last time is asked once."
+    )
+    pause_ms: int = Field(0, ge=0, le=5000, description="A wait before each request.")
+    max_gap: int = Field(
+        0, ge=0, le=_MAX_REQUEST, description="How many unused registers one request may span."
+    )
 
     @model_validator(mode="before")
     @classmethod

@@ -26,12 +26,17 @@ class _Analog(SensorSection):
     unit: ClassVar[str]  # of the signal
     remedy: ClassVar[str]  # the key that brings the signal into the converter's range
 
-    measures: str
-    pin: Pin
-    calibration: list[Pair] = Field(min_length=2, max_length=16)  # (signal, value)
-    fail_below: float
-    fail_above: float
-    top: float | None = None  # of the range, in the channel's unit
+    measures: str = Field(description="The channel.")
+    pin: Pin = Field(description="The analog pin's GPIO number.")
+    calibration: list[Pair] = Field(
+        min_length=2, max_length=16, description="Points of [signal, value], joined by straight lines."
+    )
+    fail_below: float = Field(description="A signal at or under this is a failure.")
+    fail_above: float = Field(description="A signal at or over this is a failure.")
+    top: float | None = Field(
+        default=None,
+        description="From here up it is saturated. By default, the value at 20 mA or the highest point.",
+    )
 
     @model_validator(mode="after")
     def _in_order(self) -> Self:
@@ -92,9 +97,9 @@ class Current(_Analog):
     remedy = "shunt_ohms (100 suits every chip)"
 
     type: Literal["current"]
-    shunt_ohms: float = Field(gt=0)
-    fail_below: float = 3.6
-    fail_above: float = 21.0
+    shunt_ohms: float = Field(gt=0, description="The resistor across which the pin measures.")
+    fail_below: float = Field(default=3.6, description="This many mA or fewer is a failure.")
+    fail_above: float = Field(default=21.0, description="This many mA or more is a failure.")
 
     def millivolts(self, signal: float) -> float:
         return round(signal * self.shunt_ohms, 3)
@@ -112,7 +117,9 @@ class Voltage(_Analog):
     remedy = "divider"
 
     type: Literal["voltage"]
-    divider: float = Field(1, ge=1)
+    divider: float = Field(
+        1, ge=1, description="(R1 + R2) / R2. Signals and limits are in volts, before the divider."
+    )
 
     def millivolts(self, signal: float) -> float:
         return round(signal * 1000 / self.divider, 3)
@@ -120,8 +127,10 @@ class Voltage(_Analog):
 
 class Demo(SensorSection):
     type: Literal["demo"]
-    values: dict[str, float] | None = Field(None, min_length=1)
-    noise: float = Field(0.05, ge=0, le=1)
+    values: dict[str, float] | None = Field(
+        None, min_length=1, description="By channel. By default, those of a healthy transformer."
+    )
+    noise: float = Field(0.05, ge=0, le=1, description="How far the values vary, as a share.")
 
     def entry(self, features: Sequence[str]) -> Entry:
         given = self.values or {name: _HEALTHY_PPM.get(name, 1.0) for name in features}
@@ -134,9 +143,9 @@ class Custom(SensorSection):
     """The user's own driver, which is compiled and copied beside the built-in ones."""
 
     type: Literal["custom"]
-    file: Path
-    measures: Names
-    options: dict[str, JsonValue] = Field({})
+    file: Path = Field(description="A MicroPython file with a class `Sensor`.")
+    measures: Names = Field(description="The channels.")
+    options: dict[str, JsonValue] = Field({}, description="Given to the driver as `self.entry`.")
 
     @property
     def module(self) -> str:

@@ -27,8 +27,10 @@ S = TypeVar("S", bound=Section)
 
 
 class Wifi(Section):
-    ssid: str
-    password: SecretStr | None = None  # "" for an open network
+    ssid: str = Field(description="The name of a 2.4 GHz network.")
+    password: SecretStr | None = Field(
+        default=None, description='Asked for if missing. Give "" for an open network.'
+    )
 
     @field_validator("ssid")
     @classmethod
@@ -46,10 +48,19 @@ class Wifi(Section):
 
 
 class Broker(Section):
-    address: str
-    ca: Path | None = None
-    username: str | None = Field(None, min_length=1, max_length=128)
-    password: SecretStr | None = Field(None, max_length=128)
+    address: str = Field(
+        description="A name or IPv4 address, with `:PORT` unless that is 1883 (8883 with TLS)."
+    )
+    ca: Path | None = Field(
+        default=None, description="A PEM file of up to 8 KB, with the broker's authority. It turns TLS on."
+    )
+    username: str | None = Field(
+        None,
+        min_length=1,
+        max_length=128,
+        description="Only for a broker with logins of its own. Otherwise the site gives each node one.",
+    )
+    password: SecretStr | None = Field(None, max_length=128, description="Goes with `username`.")
 
     @model_validator(mode="after")
     def _complete(self) -> Self:
@@ -71,8 +82,8 @@ class Broker(Section):
 class _Sampling(Section):
     """What a node needs wherever it runs."""
 
-    interval_s: float = Field(3600, strict=True, ge=1, le=86400)
-    sensors: list[Sensor] = Field([], max_length=16)
+    interval_s: float = Field(3600, strict=True, ge=1, le=86400, description="Seconds between readings.")
+    sensors: list[Sensor] = Field([], max_length=16, description="One table for each sensor.")
 
     def _timing(self) -> dict[str, float]:
         # A reading is sent once it is written, and the host calls a node silent after three intervals.
@@ -82,20 +93,27 @@ class _Sampling(Section):
 class PolledNode(_Sampling):
     """One [[nodes]] table of a plant file: a node that runs on a computer."""
 
-    node: str
-    asset: str = Field(min_length=1)
+    node: str = Field(description="The node's name, which no other node of the site has.")
+    asset: str = Field(min_length=1, description="The name or id of the asset that it measures.")
 
 
 class Settings(_Sampling):
     """The settings of a node on a board."""
 
-    version: int = VERSION
-    chip: str | None = None
-    ntp_host: str | None = Field(None, pattern=r"^[A-Za-z0-9.-]{1,253}$")
-    wifi: Wifi | None = None
-    ethernet: Ethernet | None = None
-    static_ip: StaticAddress | None = None
-    broker: Broker | None = None
+    version: int = Field(default=VERSION, description="The format of this file.")
+    chip: str | None = Field(
+        default=None,
+        description="esp32, esp32s2, esp32s3, esp32c3 or esp32c6. If it is given, another chip is refused.",
+    )
+    ntp_host: str | None = Field(
+        None,
+        pattern=r"^[A-Za-z0-9.-]{1,253}$",
+        description="A time server, for checking a certificate's dates after months without power.",
+    )
+    wifi: Wifi | None = Field(default=None, description="The wireless network.")
+    ethernet: Ethernet | None = Field(default=None, description="A wired network, in place of Wi-Fi.")
+    static_ip: StaticAddress | None = Field(default=None, description="A fixed address, in place of DHCP.")
+    broker: Broker | None = Field(default=None, description="Where the node sends its readings.")
 
     @model_validator(mode="after")
     def _one_network(self) -> Self:
