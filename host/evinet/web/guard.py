@@ -1,7 +1,6 @@
 """What every request must pass before any route sees it, and the headers that every answer carries."""
 
 import hashlib
-import logging
 import time
 from contextlib import suppress
 from urllib.parse import urlsplit
@@ -11,17 +10,17 @@ from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from evinet.errors import EvinetError
 from evinet.mqtt.address import is_loopback
 from evinet.web.logins import Login, Logins
 from evinet.web.rendering import refusal
 from evinet.web.uploads import MAX_UPLOAD_BYTES, TOO_LARGE
 
-log = logging.getLogger(__name__)
-
 _MAX_BODY_BYTES = 65_536
 _PUBLIC = ("/health", "/login", "/static/style.css", "/static/desk.css", "/static/icon.svg")
-_UPLOADS = ("/diagnose", "/api/v1/diagnose")
+_UPLOADS = (
+    *("/diagnose", "/import", "/register/import"),
+    *("/api/v1/diagnose", "/api/v1/imports", "/api/v1/register/import"),
+)
 _PROXY_HEADERS = ("forwarded", "x-forwarded-for", "x-forwarded-host", "x-real-ip")
 _HEADERS = {
     # plotly.js writes style attributes and elements, and saves a picture by way of a blob.
@@ -71,14 +70,10 @@ class Guard:
 
     def _identify(self, request: Request) -> Login:
         scheme, _, token = request.headers.get("authorization", "").partition(" ")
-        try:
-            if scheme.lower() == "bearer":
-                login = self._logins.with_password(token)
-            else:
-                login = self._logins.with_session(request.cookies.get(self._cookie, ""), time.time())
-        except (EvinetError, OSError) as error:
-            log.error("%s", error)
-            raise HTTPException(503, "the logins cannot be read; the server's log says why") from None
+        if scheme.lower() == "bearer":
+            login = self._logins.with_password(token)
+        else:
+            login = self._logins.with_session(request.cookies.get(self._cookie, ""), time.time())
         if not login:
             raise HTTPException(401, "log in, or send the header Authorization: Bearer TOKEN")
         return login

@@ -42,7 +42,8 @@ class Dashboard:
         self._host, self._port = split_address(address, DEFAULT_PORT)
         self.exposed, self.encrypted = not is_loopback(self._host), certificate is not None
         self.logins = Logins(folder)
-        self.logins.all()  # refuses a damaged one now, and not at the first visit
+        for problem in self.logins.problems():
+            logging.getLogger(__name__).warning("%s", problem)
         config = uvicorn.Config(
             build_app(Backend(queries, self.logins, service, notice), self.exposed),
             ws="none",

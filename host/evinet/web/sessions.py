@@ -4,7 +4,7 @@ import re
 import time
 from typing import Annotated
 
-from fastapi import APIRouter, Form, Request, Response
+from fastapi import APIRouter, Form, HTTPException, Request, Response
 from fastapi.responses import RedirectResponse
 
 from evinet.web.backend import BackendOf
@@ -32,10 +32,14 @@ def log_in(
     login = backend.logins.with_password(password)
     if not login or login.name.lower() != name.strip().lower():
         return login_page(request, page, name, "That name and password do not match.")
+    try:
+        session = backend.logins.start_session(login, time.time())
+    except OSError as error:
+        raise HTTPException(503, f"the server cannot write to its logins folder: {error.strerror}") from None
     response = RedirectResponse(page if _OWN_PAGE.fullmatch(page) else "/", 303)
     response.set_cookie(
         cookie_name(backend.logins),
-        login.session(int(time.time()) + SESSION_S),
+        session,
         max_age=SESSION_S,
         secure=request.scope["scheme"] == "https",
         httponly=True,
@@ -45,7 +49,8 @@ def log_in(
 
 
 @router.post("/logout")
-def log_out(backend: BackendOf) -> Response:
+def log_out(request: Request, backend: BackendOf) -> Response:
+    backend.logins.end_session(request.cookies.get(cookie_name(backend.logins), ""), time.time())
     response = RedirectResponse("/", 303)
     response.delete_cookie(cookie_name(backend.logins))
     return response

@@ -8,7 +8,7 @@ import httpx
 import pytest
 
 from evinet.errors import EvinetError
-from evinet.web.logins import Logins
+from evinet.web.logins import MAX_SESSIONS, Logins
 from evinet.web.server import Dashboard
 from tests.support.servers import make_certificates
 from tests.support.web import AS_BROWSER, serving
@@ -121,21 +121,47 @@ def test_every_answer_forbids_frames_and_foreign_scripts(client):
         assert {"frame-ancestors 'none'", "script-src 'self'"} <= set(policy.split("; "))
 
 
-def test_a_login_is_private_versioned_and_fails_shut(rig, client):
-    logins = client.dashboard.logins
+def test_logging_out_ends_that_browsers_session_and_no_other(exposed):
+    password = exposed.dashboard.logins.add("kim")
+    desk, phone = (log_in(exposed, "kim", password).headers["set-cookie"].split(";")[0] for _ in range(2))
+    exposed.cookies.clear()
+    assert exposed.post("/logout", headers={"Cookie": desk}).status_code == 303
+    assert exposed.get("/api/v1/assets", headers={"Cookie": desk}).status_code == 401
+    assert exposed.get("/api/v1/assets", headers={"Cookie": phone}).status_code == 200
+
+
+def test_a_login_keeps_only_its_newest_sessions(tmp_path):
+    logins = Logins(tmp_path)
+    kim = logins.with_password(logins.add("kim"))
+    cookies = [logins.start_session(kim, 1e9 + second) for second in range(MAX_SESSIONS + 1)]
+    assert [logins.with_session(cookie, 1e9) for cookie in cookies] == [None] + [kim] * MAX_SESSIONS
+
+
+def test_a_login_is_private_and_its_name_is_its_own_in_any_case(tmp_path):
+    logins = Logins(tmp_path)
     password, path = logins.add("kim"), logins.folder / "kim.json"
     assert (stat.S_IMODE(path.stat().st_mode), password in path.read_text()) == (0o600, False)
-    for name in ("kim", "../kim"):
+    for name in ("kim", "Kim", "../kim"):
         with pytest.raises(EvinetError):
             logins.add(name)
+
+
+def test_a_damaged_login_admits_nobody_and_hinders_no_other(empty, caplog):
+    logins = Logins(empty.site.path)
+    kim, lee, path = logins.add("kim"), logins.add("lee"), logins.folder / "kim.json"
+    facts = json.loads(path.read_text())
     for text, cause in (
-        (json.dumps(json.loads(path.read_text()) | {"format": 2}), "format 2"),
+        (json.dumps(facts | {"format": 2}), "format 2"),
+        (json.dumps(facts | {"digest": 7}), "damaged"),
         ("[", "damaged"),
     ):
         path.write_text(text)
-        assert client.get("/", headers=bearer(password)).status_code == 503
-        with pytest.raises(EvinetError, match=cause):
-            Dashboard(rig.queries, rig.site.path)
+        caplog.clear()
+        with serving(empty.queries, empty.site.path) as client:
+            assert client.get("/api/v1/alarms", headers=bearer(kim)).status_code == 401
+            assert client.get("/api/v1/alarms", headers=bearer(lee)).status_code == 200
+            assert log_in(client, "lee", lee).status_code == 303
+        assert cause in caplog.text
 
 
 def test_https_marks_the_cookie_secure(empty, tmp_path):

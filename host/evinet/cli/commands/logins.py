@@ -29,11 +29,14 @@ def logins(
     context.obj = site
     if context.invoked_subcommand:
         return
-    found = _open(context, site).all()
+    opened = _open(context, site)
+    found = opened.all()
+    for problem in opened.problems():
+        remark(f"warning: {problem}")
     if output_format is Format.json:
         print_json_lines({"name": login.name, "read_only": login.read_only} for login in found)
     elif found:
-        rights = {True: "read", False: "read, acknowledge"}
+        rights = {True: "read", False: "read, change"}
         print_table(["Login", "May"], [(login.name, rights[login.read_only]) for login in found])
     else:
         remark("There is no login; `evinet logins add NAME` makes one.")
@@ -43,7 +46,7 @@ def logins(
 def add(
     context: typer.Context,
     name: str,
-    read_only: Annotated[bool, typer.Option("--read-only", help="It may not acknowledge alarms.")] = False,
+    read_only: Annotated[bool, typer.Option("--read-only", help="It may look, and change nothing.")] = False,
     site: SiteOption = DEFAULT_PATH,
 ) -> None:
     """Make a login and print its password, which is also its token for the API."""
