@@ -1,4 +1,4 @@
-"""The demonstration: a substation's past on virtual time, and then its present, live over MQTT."""
+"""The demonstration: a made-up fleet's past on virtual time, and then its present, live over MQTT."""
 
 import asyncio
 import time
@@ -8,38 +8,34 @@ from contextlib import contextmanager
 from evinet.aggregator.aggregator import Aggregator
 from evinet.aggregator.service import Service
 from evinet.errors import EvinetError
-from evinet.fleet.queries import AssetState, Queries
+from evinet.fleet.importing import import_table
+from evinet.fleet.queries import Queries
 from evinet.model import load_model
+from evinet.site.register import editing
 from evinode.kernel import Kernel
 from evinode.link import Link
 from evinode.settings import Settings
 from evisim.boards.board import SimulatedBoard
 from evisim.boards.runtimes import LocalBoards
+from evisim.demo_fleet import DemoFleet
 from evisim.monitors import Monitor
 from evisim.network import Clock, Network
-from evisim.periods import DAY_S
-from evisim.scenarios import built_in, load_scenario
-from evisim.simulation import OnProgress, advance, states_of
+from evisim.simulation import OnProgress, advance
 from evisim.sites import throwaway_site
-from evisim.world import World, build_world
 
 LIVE_INTERVAL_S = 10
+NOTICE = "A demonstration: every transformer and reading here is made up."
+_AUTHOR = "demo"
 _PATIENCE_S = 60
 
 
 class Demo:
     """A running aggregator with its broker, and the nodes that `run` brings to life."""
 
-    def __init__(self, world: World, network: Network, boards: LocalBoards, service: Service) -> None:
-        self.world, self.service = world, service
+    def __init__(self, fleet: DemoFleet, network: Network, boards: LocalBoards, service: Service) -> None:
+        self.fleet, self.service = fleet, service
+        self.queries = Queries(service.aggregator.store, service.aggregator.site.name)
         self._network, self._boards = network, boards.boards
-
-    def states(self) -> list[AssetState]:
-        aggregator = self.service.aggregator
-        return states_of(Queries(aggregator.store), aggregator.site.name, self.world)
-
-    def truths(self) -> list[str | None]:
-        return [oil.true_class(self.world.end_s / DAY_S) for oil in self.world.oils.values()]
 
     def run(self, ready: Callable[[], None], forever: bool) -> None:
         """Connect every node, and call `ready` once each has had a live reading acknowledged."""
@@ -47,22 +43,20 @@ class Demo:
 
     async def _run(self, ready: Callable[[], None], forever: bool) -> None:
         tasks: list[asyncio.Task[None]] = []
-        firsts = {}
-        for board, own, station in zip(
-            self._boards, self._network.installed, self.world.stations, strict=True
-        ):
+        first_live_numbers = {}
+        for board, own, node in zip(self._boards, self._network.installed, self._network.nodes, strict=True):
             link = self._connect(board, own.settings)
-            firsts[board.node.spool] = board.node.spool.next
-            tasks += map(asyncio.create_task, (link.run(), self._sample(board, station.monitor, link)))
+            first_live_numbers[board.node.spool] = board.node.spool.next
+            tasks += map(asyncio.create_task, (link.run(), self._sample(board, node.station.monitor, link)))
         try:
             deadline = time.monotonic() + _PATIENCE_S
-            while any(spool.oldest <= first for spool, first in firsts.items()):
+            while any(spool.oldest <= first for spool, first in first_live_numbers.items()):
                 if time.monotonic() > deadline:
                     raise EvinetError(f"the nodes got no answer from the broker at {self.service.address}")
-                await _watch(tasks, 0.02)
+                await _wait_or_raise(tasks, 0.02)
             ready()
             while forever and not self.service.wait(0):
-                await _watch(tasks, 0.5)
+                await _wait_or_raise(tasks, 0.5)
         finally:
             await stop_all(tasks)
 
@@ -83,24 +77,25 @@ class Demo:
             await asyncio.sleep(board.node.sample_wait_ms() / 1000)
 
 
-async def _watch(tasks: list[asyncio.Task[None]], seconds: float) -> None:
+async def _wait_or_raise(tasks: list[asyncio.Task[None]], seconds: float) -> None:
     """Wait, and pass on the error of any task that has failed meanwhile."""
     for task in (await asyncio.wait(tasks, timeout=seconds))[0]:
         task.result()
 
 
 async def stop_all(tasks: list[asyncio.Task[None]]) -> None:
-    """Cancel until it takes: before Python 3.12, `wait_for` swallows a cancellation that meets its result."""
+    """Cancel the tasks until all have ended. Before Python 3.12, `wait_for` can swallow a cancellation."""
     while running := [task for task in tasks if task.cancel()]:
         await asyncio.wait(running, timeout=0.05)
 
 
 @contextmanager
 def open_demo(seed: int, progress: OnProgress) -> Iterator[Demo]:
-    """Fill a throwaway site with the substation's history up to now, and serve it on a free loopback port."""
-    model, scenario = load_model(), load_scenario(built_in()["substation"])
-    world = build_world(scenario, seed, model.features)
-    clock = Clock(time.time() - world.end_s)
+    """Fill a throwaway site with the fleet's history up to now, and serve it on a free loopback port."""
+    model, now = load_model(), time.time()
+    fleet = DemoFleet(seed, now, model.features)
+    world = fleet.monitored_world()
+    clock = Clock(now - world.end_s)
     # The kernel is interpreted: compiling it would take longer than this whole history.
     boards = LocalBoards(Kernel(model.node_tables()))
     with (
@@ -108,8 +103,15 @@ def open_demo(seed: int, progress: OnProgress) -> Iterator[Demo]:
         site.open_store() as store,
         Aggregator(site, store, model, clock) as aggregator,
     ):
+        aggregator.tick()  # this enters the site in its database
+        with editing(store, site.name, _AUTHOR, clock) as register:
+            fleet.add_assets(register)
         network = Network(world, boards, aggregator, clock)
         advance(network, world.end_s - 1, progress)
         aggregator.clock = time.time
+        with editing(store, site.name, _AUTHOR) as register:
+            fleet.record_work(register)
+        import_table(Queries(store, site.name), site.name, fleet.laboratory_file(), _AUTHOR)
+        aggregator.tick()  # this raises the samples' alarms
         with Service(aggregator, "127.0.0.1:0", gather_s=0.1) as service:
-            yield Demo(world, network, boards, service)
+            yield Demo(fleet, network, boards, service)

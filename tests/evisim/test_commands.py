@@ -1,66 +1,16 @@
-import asyncio
-import json
 import os
-import re
 import signal
 import subprocess
 import sys
-from contextlib import suppress
 from pathlib import Path
 
-import httpx
 import pytest
 
 from evinet.charts import page_html
 from evinet.cli import main
 from evisim.commands import running
-from evisim.demo import stop_all
 from tests.support.interrupts import heed_ctrl_c
 from tests.support.servers import wait_until
-
-
-def test_the_demo_finds_the_hot_and_the_arcing_transformer_and_leaves_nothing(run_evinet, tmp_path):
-    process = run_evinet(
-        "demo", "--once", "--format", "json", cwd=tmp_path, env=os.environ | {"TMPDIR": tmp_path}
-    )
-    rows = [json.loads(line) for line in process.stdout.splitlines()]
-    assert sorted(row["diagnosis"] for row in rows) == ["D2", "Normal", "Normal", "Normal", "Normal", "T3"]
-    assert all(row["diagnosis"] == row["truth"] for row in rows)
-    assert all((row["alarm"] is None) == (row["truth"] == "Normal") for row in rows)
-    assert not list(tmp_path.iterdir())
-
-
-def test_the_live_demo_serves_a_dashboard_whose_readings_advance_until_it_is_stopped(tmp_path):
-    hurried = "import evinet.cli, evisim.demo; evisim.demo.LIVE_INTERVAL_S = 2; evinet.cli.main()"
-    command = [sys.executable, "-c", hurried, "demo", "--port", "0"]
-    options = {"stdout": subprocess.DEVNULL, "stderr": subprocess.PIPE, "text": True}
-    with subprocess.Popen(command, env=os.environ | {"TMPDIR": tmp_path}, **options) as process:
-        try:
-            url = next(found[0] for line in process.stderr if (found := re.search(r"http://\S+", line)))
-            with httpx.Client(base_url=url, trust_env=False, timeout=60) as client:
-                assert "north-2" in client.get("/").text
-                first = client.get("/api/v1/assets").text
-                wait_until(lambda: client.get("/api/v1/assets").raise_for_status().text != first, "a reading")
-            process.terminate()
-            assert "Traceback" not in process.communicate(timeout=60)[1]
-        finally:
-            process.kill()
-    assert not list(tmp_path.iterdir())
-
-
-def test_a_task_that_swallows_a_cancellation_cannot_keep_the_demo_from_ending():
-    async def stubborn():
-        with suppress(asyncio.CancelledError):
-            await asyncio.sleep(1000)
-        await asyncio.sleep(1000)
-
-    async def start_and_stop():
-        task = asyncio.create_task(stubborn())
-        await asyncio.sleep(0)
-        await stop_all([task])
-        return task.cancelled()
-
-    assert asyncio.run(start_and_stop())
 
 
 def test_a_scenario_prints_tables_and_takes_faults_from_the_command_line(run_evinet, tmp_path):

@@ -19,7 +19,7 @@ app = typer.Typer()
 
 @app.command()
 def demo(
-    once: Annotated[bool, typer.Option("--once", help="Print the diagnoses and exit.")] = False,
+    once: Annotated[bool, typer.Option("--once", help="Print the triage list and exit.")] = False,
     port: Annotated[
         int | None,
         typer.Option(
@@ -29,13 +29,13 @@ def demo(
     seed: SeedOption = 0,
     output_format: FormatOption = Format.table,
 ) -> None:
-    """Run a broker, the aggregator, the dashboard and a simulated substation."""
+    """Run a broker, the aggregator, the dashboard and a made-up fleet of transformers."""
     from evisim.demo import LIVE_INTERVAL_S, open_demo
 
     if not once:
         outlive_standard_output()
     with ExitStack() as stack:
-        running = stack.enter_context(open_demo(seed, Progress("Simulating the substation's past")))
+        running = stack.enter_context(open_demo(seed, Progress("Simulating the fleet's past")))
         url = None if once else _start_dashboard(running, port, stack)
 
         def ready() -> None:
@@ -48,15 +48,14 @@ def demo(
 
 
 def _start_dashboard(running: "Demo", port: int | None, stack: ExitStack) -> str:
-    from evinet.fleet.queries import Queries
     from evinet.web.server import DEFAULT_PORT, Dashboard
+    from evisim.demo import NOTICE
 
-    aggregator = running.service.aggregator
+    folder = running.service.aggregator.site.path
 
     def start(port: int) -> str:
-        queries, folder = Queries(aggregator.store, aggregator.site.name), aggregator.site.path
         return stack.enter_context(
-            Dashboard(queries, folder, f"127.0.0.1:{port}", service=running.service)
+            Dashboard(running.queries, folder, f"127.0.0.1:{port}", service=running.service, notice=NOTICE)
         ).url
 
     try:
@@ -70,12 +69,18 @@ def _start_dashboard(running: "Demo", port: int | None, stack: ExitStack) -> str
 
 
 def _print(running: "Demo", output_format: Format) -> None:
-    from evisim.commands.printing import print_states
-    from evisim.outcomes import state_record
+    from evinet.cli.diagnoses import show_triage
+    from evisim.demo import NOTICE
 
-    states, truths = running.states(), running.truths()
+    states = running.queries.states()
     if output_format is Format.json:
-        print_json_lines(map(state_record, states, truths))
+        remark(NOTICE)
+        print_json_lines(
+            state.line.record()
+            | {"truth": running.fleet.true_class(state.summary.name), "alarm": state.summary.severity}
+            for state in states
+        )
     else:
-        print_states(states, truths, "A simulated substation, with three nodes on each transformer")
+        print(f"{NOTICE}\n")
+        show_triage([state.line for state in states], running.queries.today(), output_format)
         sys.stdout.flush()
