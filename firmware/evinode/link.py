@@ -38,6 +38,7 @@ class Link:
     """No error ends it, so a failure costs only the link.
 
     `make_tls()` gives a `net.tls_context`. `board` is a `board.Board`, which brings the network up.
+    On a computer, `make_client` may give a share of one connection in place of an `mqtt.Client`.
     """
 
     def __init__(
@@ -46,6 +47,7 @@ class Link:
         make_tls: "Callable[[], Any] | None" = None,
         board: "Any" = None,
         log: "Callable[[str], None]" = lambda _: None,
+        make_client: "Any" = mqtt.Client,
     ) -> None:
         self._node = node
         self._make_tls = make_tls
@@ -55,7 +57,7 @@ class Link:
         roomy = not hasattr(gc, "mem_free") or gc.mem_free() > _ROOMY_BYTES
         self._buffer = bytearray(wire.MAX_UP_BYTES if roomy else _SMALL_REPORT_BYTES)
         self._woken = asyncio.Event()
-        self.client = mqtt.Client(self._receive, self.wake)
+        self.client = make_client(self._receive, self.wake)
         # The link counts as working when readings are acknowledged, or a connection has lasted a minute.
         self.worked_ms = 0  # the uptime at which it last did
         self.memory_failures = 0  # since then

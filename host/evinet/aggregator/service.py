@@ -71,6 +71,8 @@ class Service:
         self._client: BrokerClient | None = None
         self._announcer: Announcer | None = None
         self._broker_problem: str | None = None
+        self._broker_url = ""  # by which a gateway or a rehearsal on this computer finds the broker
+        self._has_tls = broker.tls if broker else certificate is not None
         self._batches: list[Batch] = []
         self._turned_at = self._heard_at = time.monotonic()
         self._failure: BaseException | None = None
@@ -89,6 +91,7 @@ class Service:
                 broker = stack.enter_context(EmbeddedBroker(aggregator.site, *self._listen))
                 self.endpoint, self.address = broker.endpoint, broker.address
             self.port = self.address.port
+            self._broker_url = f"{'mqtts' if self._has_tls else 'mqtt'}://{self.address}"
             stack.callback(aggregator.close)
             stack.callback(self._disconnect)
             aggregator.close()  # so that it starts anew, with these destinations
@@ -137,6 +140,7 @@ class Service:
         return {
             "healthy": not any(problems.values()),
             "standing_by": aggregator.standing_by,
+            "broker": self._broker_url,
             "problems": {part: text for part, text in problems.items() if text},
             "counters": dict(counters),
         }

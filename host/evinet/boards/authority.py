@@ -9,7 +9,7 @@ from cryptography.hazmat.primitives.asymmetric import ec, rsa
 from cryptography.x509.oid import CertificatePoliciesOID, ExtensionOID, NameOID, PublicKeyAlgorithmOID
 from cryptography.x509.oid import SignatureAlgorithmOID as Signature
 
-from evinet.boards.toml_files import read_small_file
+from evinet.boards.toml_files import MAX_FILE_BYTES, read_small_file
 from evinet.errors import EvinetError
 
 MAX_AUTHORITY_BYTES = 8192
@@ -36,10 +36,15 @@ _PARSED_EXTENSIONS = {
 }
 
 
-def read_authority(path: Path) -> bytes:
+def read_certificates(path: Path, max_bytes: int = MAX_FILE_BYTES) -> list[bytes]:
     """Return the certificates in a PEM file, and nothing else that it holds: it may hold a private key."""
-    text = read_small_file(path).replace(b"\r", b"")
-    blocks = re.findall(rb"-----BEGIN CERTIFICATE-----[\w+/=\s]+-----END CERTIFICATE-----", text)
+    text = read_small_file(path, max_bytes).replace(b"\r", b"")
+    return re.findall(rb"-----BEGIN CERTIFICATE-----[\w+/=\s]+-----END CERTIFICATE-----", text)
+
+
+def read_authority(path: Path) -> bytes:
+    """The certificates in a PEM file, if a board can use them."""
+    blocks = read_certificates(path)
     pem = b"".join(block + b"\n" for block in blocks)
     if len(pem) > MAX_AUTHORITY_BYTES:
         raise EvinetError(

@@ -1,8 +1,9 @@
 """What every command shares when it prints: the format option, JSON Lines, tables and remarks."""
 
+import logging
 import sys
-from collections.abc import Iterable, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from enum import StrEnum
 from itertools import chain, islice
 from typing import Annotated, Any
@@ -30,6 +31,22 @@ def remark(text: str) -> None:
     if sys.stderr is not None:
         with suppress(OSError):  # a closed or full log is no reason to stop the work
             print(printable(text), file=sys.stderr, flush=True)
+
+
+class _Remarks(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        for line in self.format(record).splitlines():
+            remark(f"{record.levelname.lower()}: {line}")
+
+
+@contextmanager
+def remarking() -> Iterator[None]:
+    """Show evinet's log on standard error while the block lasts."""
+    logging.getLogger("evinet").addHandler(remarks := _Remarks())
+    try:
+        yield
+    finally:
+        logging.getLogger("evinet").removeHandler(remarks)
 
 
 def print_json_lines(objects: Iterable[Mapping[str, Any]]) -> None:

@@ -1,12 +1,11 @@
 """Putting together what `evinet serve` runs, from its settings, and running it until it is stopped."""
 
-import logging
 import os
 import signal
 import threading
 import time
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable
+from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -14,7 +13,6 @@ from evinet.aggregator.aggregator import Aggregator
 from evinet.aggregator.service import Service
 from evinet.cli.live import BatchPrinter
 from evinet.cli.output import Format, remark
-from evinet.errors import EvinetError
 from evinet.fleet.queries import Queries
 from evinet.model import Model
 from evinet.mqtt.address import Endpoint
@@ -77,7 +75,9 @@ def _add_parts(service: Service, settings: Settings) -> None:
     if settings.webhook:
         service.couriers.append(Webhook(Outbox(store, site.name, Webhook.destination), settings.webhook))
     if settings.poll:
-        raise EvinetError("--poll is not available yet")
+        from evinet.polling.part import Polling
+
+        service.parts.append(Polling(service, settings.poll))
 
 
 def serve_dashboard(folder: Path, database: str | None, settings: Settings) -> None:
@@ -107,22 +107,6 @@ def _announce(dashboard: "Dashboard") -> None:
         remark(f"Nobody can log in yet: evinet logins add NAME --site {logins.folder.parent}")
     if dashboard.exposed and not dashboard.encrypted:
         remark("warning: without --web-certificate, its passwords cross the network in the clear")
-
-
-class _Remarks(logging.Handler):
-    def emit(self, record: logging.LogRecord) -> None:
-        for line in self.format(record).splitlines():
-            remark(f"{record.levelname.lower()}: {line}")
-
-
-@contextmanager
-def remarking() -> Iterator[None]:
-    """Show evinet's log on standard error while the block lasts."""
-    logging.getLogger("evinet").addHandler(remarks := _Remarks())
-    try:
-        yield
-    finally:
-        logging.getLogger("evinet").removeHandler(remarks)
 
 
 def _stop_on_signals(stop: Callable[[], None]) -> None:

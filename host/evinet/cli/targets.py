@@ -14,7 +14,14 @@ from typing import NamedTuple
 
 from evinet.errors import EvinetError
 from evinet.files import is_open_as, is_stream
-from evinet.site.folder import LOGINS_FOLDER, READINGS_FILE, REGISTRY_FILE, SECRET_FILE, SETTINGS_FILE
+from evinet.site.folder import (
+    LOGINS_FOLDER,
+    READINGS_FILE,
+    REGISTRY_FILE,
+    SECRET_FILE,
+    SETTINGS_FILE,
+    SPOOLS_FOLDER,
+)
 
 _HEAD_BYTES = 1 << 18
 _WORKBOOK_PARTS_WITH_TEXT = ("xl/sharedStrings.xml", "xl/worksheets/sheet1.xml")
@@ -66,6 +73,7 @@ SITE_EXPORT = starting_like(
     "an export of a site", rb'(\xef\xbb\xbf)?site,(asset,[^\n]*\bdated\b|subject,|node,time,)|\{[^\n]*"site":'
 )
 CLIENT_LOGIN = starting_like("a client's login", rb'\{"username": "[^"]*", "password": "[^"]*"\}\s*$')
+GATEWAY_KEYS = starting_like("a gateway's keys", rb'\{\s*"format": "evinet-gateway"')
 MOSQUITTO_FILE = starting_like("a file from `evinet nodes mosquitto`", rb"@[\w.-]+:\$7\$|user @")
 
 
@@ -115,7 +123,7 @@ def _owning_site(path: Path) -> Path | None:
     for entry in (path, *path.parents):
         name = entry.name.lower()
         reserved = (
-            name in (SECRET_FILE, SETTINGS_FILE, LOGINS_FOLDER, "tls")
+            name in (SECRET_FILE, SETTINGS_FILE, LOGINS_FOLDER, SPOOLS_FOLDER, "tls")
             or name.startswith((REGISTRY_FILE, READINGS_FILE))  # SQLite's journals too
             or name.endswith(".lock")
         )

@@ -3,6 +3,7 @@
 import ipaddress
 import os
 import socket
+import sys
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -61,3 +62,18 @@ def listen(host: str, port: int, purpose: str) -> socket.socket:
     except OSError as error:
         cause = os.strerror(error.errno) if error.errno and error.errno > 0 else "unknown host"
         raise EvinetError(f"cannot listen on {Endpoint(host, port)} for {purpose}: {cause}") from None
+
+
+def allow_open_files() -> int:
+    """Raise this process's limit of open files, often 1,024, as far as it may go, and return it."""
+    if sys.platform == "win32":
+        return sys.maxsize  # sockets are not counted there
+    import resource
+
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    for wanted in (hard, 10_240):  # macOS calls its hard limit infinite, and refuses more than the second
+        with suppress(ValueError, OSError):
+            resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, wanted), hard))
+            break
+    limit = resource.getrlimit(resource.RLIMIT_NOFILE)[0]
+    return sys.maxsize if limit == resource.RLIM_INFINITY else limit

@@ -16,7 +16,7 @@ from amqtt.contexts import Action
 from amqtt.session import Session
 
 from evinet.errors import EvinetError
-from evinet.mqtt.address import Endpoint, is_loopback, listen
+from evinet.mqtt.address import Endpoint, allow_open_files, is_loopback, listen
 from evinet.site.access import Gate
 from evinet.site.folder import Site
 
@@ -120,6 +120,7 @@ class EmbeddedBroker:
         # amqtt logs a traceback for every client that leaves abruptly, which nodes do.
         for name in ("amqtt", "transitions"):
             logging.getLogger(name).setLevel(logging.CRITICAL)
+        allow_open_files()  # each node takes one
         self._thread.start()
         return self
 

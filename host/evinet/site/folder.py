@@ -5,6 +5,7 @@
     readings.db   the assets, readings and alarms, unless they go to PostgreSQL
     settings.toml the options of `serve`, if the site keeps them
     logins/       who may use the dashboard, once anyone has been named
+    spools/       readings of the monitors that this computer polls, until they are stored
 
 Several processes may use one site at once: `flash` and `nodes` work beside a running `serve`.
 """
@@ -14,7 +15,7 @@ import os
 import secrets
 import time
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -36,6 +37,7 @@ __all__ = ["DEFAULT_PATH", "Credentials", "ProvisionedNode", "Site"]
 DEFAULT_PATH = Path("evinet-site")
 SECRET_FILE, REGISTRY_FILE, READINGS_FILE = "secret", "site.db", "readings.db"
 SETTINGS_FILE, LOGINS_FOLDER = "settings.toml", "logins"
+SPOOLS_FOLDER = "spools"
 
 
 @dataclass(frozen=True)
@@ -207,9 +209,12 @@ class Site:
 
     def asset_id(self, name: str) -> str:
         """The id of the asset that has this id or display name, or else a free id for a new asset."""
+        return self.asset_ids([name])[name]
+
+    def asset_ids(self, wanted: Iterable[str]) -> dict[str, str]:
+        """As `asset_id`, for many names at once. Two new assets never get the same id."""
         from evinet.store.assets import read_assets
 
-        name = check_asset_name(name)
         names = {asset.id: asset.name for asset in self.provisioned_assets().values()}
         entries = []
         if self.database.id:
@@ -217,10 +222,15 @@ class Site:
                 entries = read_assets(db, self.name)
         names |= {entry.asset.id: entry.asset.display_name for entry in entries}
         merged = {entry.asset.id: entry.merged_into for entry in entries if entry.merged_into}
-        key = match_asset(name, names) or new_asset_id(name, names)
-        while key in merged:
-            key = merged[key]
-        return key
+        found = {}
+        for written in dict.fromkeys(wanted):
+            name = check_asset_name(written)
+            key = match_asset(name, names) or new_asset_id(name, names)
+            names.setdefault(key, name)
+            while key in merged:
+                key = merged[key]
+            found[written] = key
+        return found
 
     def describe_asset(self, asset_id: str, model: "Model | None" = None, name: str = "") -> None:
         """Give an asset a model of its own or, if it is new, a display name."""

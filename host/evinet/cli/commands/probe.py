@@ -12,8 +12,6 @@ if TYPE_CHECKING:
 
 app = typer.Typer()
 
-_MAX_PLANT_BYTES = 4 << 20
-
 
 @app.command()
 def probe(
@@ -60,21 +58,19 @@ def probe(
 def _devices(words: list[str], wanted: list[str]) -> list[tuple[str | None, dict[str, Any]]]:
     """Each Modbus device to read, with the name of its node if it comes from a plant file."""
     from evinet.boards.sensors import node_entries, parse_sensor
-    from evinet.boards.settings import load_settings, polled_settings
-    from evinet.boards.toml_files import read_toml
+    from evinet.boards.settings import load_settings
+    from evinet.polling.plant import plant_from, read_plant_file
 
     path = Path(words[0]) if len(words) == 1 and "=" not in words[0] and "." in words[0] else None
-    tables = read_toml(path, _MAX_PLANT_BYTES).get("nodes") if path else None
+    content = read_plant_file(path) if path else {}
     devices: list[tuple[str | None, dict[str, Any]]] = []
-    if path and tables is not None:
-        if not isinstance(tables, list) or not all(isinstance(table, dict) for table in tables):
-            raise EvinetError(f"{path}: write each node under [[nodes]], in double brackets")
-        if unknown := [name for name in wanted if not any(table.get("node") == name for table in tables)]:
+    if path and "nodes" in content:
+        plant = plant_from(path, content)
+        if unknown := [name for name in wanted if name not in plant.tables]:
             raise EvinetError(f"{path} has no node {unknown[0]!r}")
-        for table in tables:
-            if not wanted or table.get("node") in wanted:
-                settings = polled_settings(table, (), path.parent)
-                devices += [(settings["node"], entry) for entry in settings["sensors"]]
+        for name in plant.tables:
+            if not wanted or name in wanted:
+                devices += [(name, entry) for entry in plant.settings(name, ())["sensors"]]
     elif wanted:
         raise EvinetError("--node chooses among the [[nodes]] of a plant file")
     else:

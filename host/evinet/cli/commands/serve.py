@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from evinet.cli.ending import outlive_standard_output
-from evinet.cli.output import Format, FormatOption
+from evinet.cli.output import Format, FormatOption, remarking
 from evinet.cli.sites import DatabaseOption, SiteOption
 from evinet.errors import EvinetError
 from evinet.site.folder import DEFAULT_PATH
@@ -98,7 +98,7 @@ def serve(
     if web_only and (model or adopt_database or given.keys() & _FOR_AN_AGGREGATOR):
         raise EvinetError("--web-only runs no aggregator: give it only --site, --database and --web...")
     settings = load_settings(site, given)
-    context.with_resource(serving.remarking())
+    context.with_resource(remarking())
     outlive_standard_output()
     if web_only:
         serving.serve_dashboard(site, database, settings)
