@@ -5,6 +5,7 @@ import os
 import random
 import re
 import shutil
+import socket
 import subprocess
 import sys
 import tempfile
@@ -116,6 +117,24 @@ def databases():
     assert "Traceback" not in refusal, refusal
 
 
+def ways_out():
+    """Apprise, up to its attempt to connect, and pymodbus."""
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        url = f"mailto://127.0.0.1:{closed.getsockname()[1]}?from=a@example.org&to=b@example.org"
+        assert "refuses the connection" in evinet(f"notify test {url}", status=1)
+        port = closed.getsockname()[1]
+    command = [*EVINET, *f"serve --site scada --listen 127.0.0.1:0 --no-web --modbus {port}".split()]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as serve:
+        try:
+            assert any("Serving site" in line for line in serve.stderr)
+            with socket.create_connection(("127.0.0.1", port), PATIENCE_S) as link:
+                link.sendall(bytes.fromhex("0001 0000 0006 01 03 0004 0002"))
+                assert link.recv(99)[-4:] == (1234567890).to_bytes(4)
+        finally:
+            serve.terminate()
+
+
 def without_extras():
     """Every command loads, and what needs an extra names it."""
     evinet("--help")
@@ -127,7 +146,7 @@ def without_extras():
 
 def main(*names):
     os.environ["OMP_NUM_THREADS"] = "1"
-    checks = serving, learning, workbooks_and_pages, boards, databases, without_extras
+    checks = serving, learning, workbooks_and_pages, boards, databases, ways_out, without_extras
     checks = [check for check in checks if check.__name__ in names or not names]
     with tempfile.TemporaryDirectory() as folder, ThreadPoolExecutor(2) as pool:
         os.chdir(folder)

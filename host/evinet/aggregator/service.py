@@ -122,17 +122,28 @@ class Service:
         """Block until the service has been stopped or has failed; false if the time ran out first."""
         return self._stopping.wait(timeout)
 
+    @property
+    def _outage(self) -> str | None:
+        """Why the aggregator's thread is not at work, if it is not."""
+        if self._stopping.is_set():
+            return "the aggregator has stopped"
+        if time.monotonic() - self._turned_at > _STALLED_S:
+            return "the aggregator is stalled; its disk may hang, or nothing reads its output"
+        return None
+
+    @property
+    def is_watching(self) -> bool:
+        """Whether readings would be stored and alarms raised, here or by the aggregator that has the site."""
+        return not self._outage and (not self.aggregator.problem or self.aggregator.standing_by)
+
     def status(self) -> dict[str, Any]:
         """The facts for a health check and for metrics. They need no database, and so tell of its loss."""
         aggregator, parts = self.aggregator, (*self.couriers, *self.parts)
-        stopped = "the aggregator has stopped" if self._stopping.is_set() else None
-        if not stopped and time.monotonic() - self._turned_at > _STALLED_S:
-            stopped = "the aggregator is stalled; its disk may hang, or nothing reads its output"
         counters = Counter(dict(aggregator.counters))
         for part in parts:
             counters.update(dict(part.counters))
         problems = {
-            "aggregator": stopped,
+            "aggregator": self._outage,
             "database": aggregator.problem,
             "broker": self._broker_problem,
             **{part.name: part.problem for part in parts},

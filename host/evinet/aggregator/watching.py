@@ -52,6 +52,12 @@ class WatchedAsset:
     def track(self, node: str) -> Track:
         return Track(self.watch.health(node), self.watch.blind(node))
 
+    def is_made_up(self, node: str | None) -> bool:
+        """Whether all that speaks for the asset, or for this node of it, is a demo sensor or a rehearsal."""
+        if node:
+            return node in self.latest and self.latest[node].made_up
+        return any(reading.made_up for reading in voting(self.latest, self.has_imports).values())
+
     def round_at(self, time_ms: int) -> Round:
         readings = voting(self.latest, self.has_imports)
         return Round(self.entry.asset, time_ms, readings, {node: self.track(node) for node in readings})
@@ -125,6 +131,7 @@ class Recorder:
             entry, alarm = asset.entry, event.alarm
             told = {"site": self._site, **event.to_dict()}
             told["alarm"]["asset_name"] = entry.asset.display_name
+            told["alarm"]["made_up"] = asset.is_made_up(alarm.node)
             asset_id = schema.id_of(self._site, "asset", entry.merged_into or asset.id)
             cleared_ms = None if alarm.cleared is None else round(alarm.cleared * 1000)
             stored.append(StoredEvent(position, asset_id, round(alarm.raised * 1000), cleared_ms, told))

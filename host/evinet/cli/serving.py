@@ -16,6 +16,8 @@ from evinet.cli.output import Format, remark
 from evinet.fleet.queries import Queries
 from evinet.model import Model
 from evinet.mqtt.address import Endpoint
+from evinet.notify.gaps import abandoned_letters, gaps_in_routes
+from evinet.notify.links import dashboard_address
 from evinet.notify.webhook import Webhook
 from evinet.site.folder import Site
 from evinet.site.settings import Settings
@@ -38,12 +40,13 @@ def serve_site(site: Site, store: Store, model: Model, settings: Settings, outpu
     )
     service, queries = _service(aggregator, settings), Queries(store, site.name)
     dashboard = None if settings.no_web else _dashboard(queries, site.path, settings, service)
-    _add_parts(service, settings)
+    _add_parts(service, queries, settings)
     with ExitStack() as stack:
         stack.enter_context(service)
         _stop_on_signals(service.stop)
         if dashboard:
             _announce(stack.enter_context(dashboard))
+        _announce_ways_out(service, queries, settings)
         broker = "broker" if settings.broker else "embedded broker"
         remark(
             f"Serving site {site.name} on the {broker} at {service.address}, with model {model.id.hex()}"
@@ -69,15 +72,53 @@ def _service(aggregator: Aggregator, settings: Settings) -> Service:
     return Service(aggregator, listen, endpoint, certificate=certificate, key=key, publish=settings.publish)
 
 
-def _add_parts(service: Service, settings: Settings) -> None:
+def _add_parts(service: Service, queries: Queries, settings: Settings) -> None:
     """A part's library is imported only if the part is asked for."""
     site, store = service.aggregator.site, service.aggregator.store
     if settings.webhook:
         service.couriers.append(Webhook(Outbox(store, site.name, Webhook.destination), settings.webhook))
+    if settings.notify:
+        _add_notifiers(service, queries, settings)
+    if settings.modbus:
+        _add_scada(service, queries, settings.modbus, settings.modbus_client)
     if settings.poll:
         from evinet.polling.part import Polling
 
         service.parts.append(Polling(service, settings.poll))
+
+
+def _add_notifiers(service: Service, queries: Queries, settings: Settings) -> None:
+    from evinet.notify.destinations import destinations_of
+    from evinet.notify.notifier import Notifier
+
+    for destination in destinations_of(settings.notify):
+        notifier = Notifier(
+            queries, destination, dashboard_address(settings), lambda: service.aggregator.serving
+        )
+        service.couriers.append(notifier)
+
+
+def _add_scada(service: Service, queries: Queries, address: str, clients: list[str]) -> None:
+    from evinet.scada.registers import Registers
+    from evinet.scada.server import ModbusServer
+
+    registers = Registers(queries, lambda: service.is_watching)
+    service.aggregator.listeners.append(lambda batch: registers.wake() if batch.events else None)
+    service.parts.append(server := ModbusServer(registers, address, clients))
+    if server.is_open_to_all:
+        remark(
+            f"warning: without --modbus-client, anyone who reaches {server.address} can read the registers"
+        )
+
+
+def _announce_ways_out(service: Service, queries: Queries, settings: Settings) -> None:
+    if service.couriers:
+        remark(f"Alarms go out as: {', '.join(courier.destination for courier in service.couriers)}.")
+    if settings.notify and not settings.public_url and "//127." in dashboard_address(settings):
+        remark("The links in messages open only on this computer: see --web and --public-url.")
+    in_use = service.aggregator.destinations or ()
+    for warning in (*gaps_in_routes(queries, settings.notify), *abandoned_letters(queries, in_use)):
+        remark(f"warning: {warning}")
 
 
 def serve_dashboard(folder: Path, database: str | None, settings: Settings) -> None:

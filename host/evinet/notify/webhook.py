@@ -5,21 +5,20 @@ A crash between the two sends an event again, so receivers should know it by its
 
 import base64
 import json
-import logging
-import threading
+import time
 import urllib.request
+from email.utils import parsedate_to_datetime
 from http.client import HTTPException
 from typing import Any
 from urllib.error import HTTPError
 from urllib.parse import unquote, urlsplit
 
 from evinet.errors import EvinetError
-from evinet.store.database import StoreError
+from evinet.notify.sending import DeliveryError, SendingThread
 from evinet.store.outbox import Outbox
 
-log = logging.getLogger(__name__)
-
-_FIRST_RETRY_S, _LAST_RETRY_S = 1.0, 300.0
+_ABOUT_THE_CONTENT = (400, 409, 413, 422)
+_LONGEST_RETRY_AFTER_S = 3600
 
 
 class _NoRedirects(urllib.request.HTTPRedirectHandler):
@@ -29,8 +28,8 @@ class _NoRedirects(urllib.request.HTTPRedirectHandler):
         return None
 
 
-class Webhook:
-    """Posts an outbox in order, in a thread of its own, and tries for ever with a growing pause."""
+class Webhook(SendingThread):
+    """Posts an outbox in order."""
 
     name = destination = "webhook"
 
@@ -48,66 +47,47 @@ class Webhook:
         if parts.username:
             login = f"{unquote(parts.username)}:{unquote(parts.password or '')}"
             self._headers["Authorization"] = "Basic " + base64.b64encode(login.encode()).decode()
-        self.outbox = outbox
-        self.problem: str | None = None
-        self.counters = {"webhook_deliveries": 0, "webhook_failures": 0}
-        self._news, self._stopping = threading.Event(), threading.Event()
-        self._thread = threading.Thread(target=self._run, name="webhook", daemon=True)
+        super().__init__(longest_pause_s=300)
+        self._outbox = outbox
+        self.counters.update(webhook_deliveries=0, webhook_failures=0)
 
-    def start(self) -> None:
-        self._thread.start()
-
-    def wake(self) -> None:
-        """Look for waiting events. Nothing is sent before the first call."""
-        self._news.set()
-
-    def stop(self) -> None:
-        self._stopping.set()
-        self._news.set()
-        self._thread.join(2)
-
-    def _run(self) -> None:
-        pause = _FIRST_RETRY_S
-        self._news.wait()
-        while not self._stopping.is_set():
-            self._news.clear()
-            try:
-                problem = self._deliver()
-            except StoreError as error:
-                problem = str(error)
-            if problem and problem != self.problem:
-                log.error("%s; its events are kept, and will be tried again", problem)
-            self.problem = problem
-            self._news.wait(pause if problem else None)  # a new alarm does not wait for the pause to end
-            pause = min(2 * pause, _LAST_RETRY_S) if problem else _FIRST_RETRY_S
-            if problem:
-                self._stopping.wait(_FIRST_RETRY_S / 2)
-
-    def _deliver(self) -> str | None:
-        """Send what waits, and return what went wrong. An event that is refused holds no later one up."""
-        problem, after = None, 0
-        while letters := self.outbox.waiting(after):
+    def work(self) -> None:
+        """An event that is refused for its content holds no later one up."""
+        refusal, after = None, 0
+        while letters := self._outbox.waiting(after):
             for letter in letters:
-                if self._stopping.is_set():
-                    return problem
+                if self.is_stopping:
+                    return
                 after = letter.position
                 try:
                     self._post(letter.json)
+                except HTTPError as error:
+                    self.counters["webhook_failures"] += 1
+                    wait_s = retry_after_s(error.headers.get("Retry-After", ""), time.time())
+                    refusal = DeliveryError(f"the webhook at {self._host} answered {error.code}", wait_s)
+                    if wait_s or error.code not in _ABOUT_THE_CONTENT:
+                        raise refusal from None
                 except (OSError, HTTPException, UnicodeError) as error:
                     self.counters["webhook_failures"] += 1
-                    if not isinstance(error, HTTPError):
-                        return (
-                            f"the webhook at {self._host} is out of reach: {getattr(error, 'reason', error)}"
-                        )
-                    problem = f"the webhook at {self._host} answered {error.code}"
-                    if error.code not in (400, 409, 413, 422):
-                        return problem
+                    cause = getattr(error, "reason", error)
+                    raise DeliveryError(f"the webhook at {self._host} is out of reach: {cause}") from None
                 else:
                     self.counters["webhook_deliveries"] += 1
-                    self.outbox.remove([letter.position])
-        return problem
+                    self._outbox.remove([letter.position])
+        if refusal:
+            raise refusal
+        self.report(None)
 
     def _post(self, text: str) -> None:
         headers = self._headers | {"Idempotency-Key": json.loads(text)["id"]}
         request = urllib.request.Request(self._url, text.encode(), headers)
         urllib.request.build_opener(_NoRedirects).open(request, timeout=10).close()
+
+
+def retry_after_s(header: str, now: float) -> float:
+    """Read Retry-After, which is a number of seconds or a date. One that is neither asks for no wait."""
+    try:
+        wait_s = int(header) if header.strip().isdigit() else parsedate_to_datetime(header).timestamp() - now
+    except (ValueError, OverflowError):
+        return 0
+    return min(max(wait_s, 0), _LONGEST_RETRY_AFTER_S)

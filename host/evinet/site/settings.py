@@ -20,6 +20,7 @@ from evinet.errors import EvinetError
 from evinet.site.folder import SETTINGS_FILE
 
 FORMAT = 1
+WEB_PORT = 8080
 WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
 LEFT_OUT = "LEFT-OUT-OF-THE-BACKUP"
 
@@ -94,7 +95,7 @@ class Settings(_Checked):
     broker: str | None = None
     username: str | None = None
     ca: _File | None = None
-    web: str = "127.0.0.1:8080"
+    web: str = f"127.0.0.1:{WEB_PORT}"
     web_certificate: _File | None = None
     web_key: _File | None = None
     no_web: bool = False

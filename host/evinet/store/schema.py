@@ -289,6 +289,16 @@ outbox = Table(
     Column("held_for", BigInteger),  # the asset whose mute holds it back
 )
 
+# When each destination last had a message that is sent again and again.
+last_sent = Table(
+    "last_sent",
+    metadata,
+    _key("site_id"),
+    _key("destination", Text),
+    _key("subject", Text),  # the id of an open critical alarm, or "digest"
+    _required("time_ms"),
+)
+
 
 def of_site(table: Table, site: str | None) -> list[Any]:
     """The condition, if any, that keeps a query to one site."""

@@ -10,8 +10,10 @@ from prometheus_client import PROCESS_COLLECTOR, generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
+from evinet.channels import channel
 from evinet.fleet.alarms import list_alarms
 from evinet.fleet.nodes import STATES, list_nodes
+from evinet.fleet.states import AssetState
 from evinet.store.database import StoreError
 from evinet.web.backend import Backend, BackendOf, Health
 from evinet.web.endpoints import TOKEN
@@ -57,13 +59,15 @@ class _Metrics(Collector):
 
     def _of_fleet(self, sites: list[str]) -> Iterator[Metric]:
         queries, by_asset = self._backend.queries, ["site", "asset"]
-        assets = {(asset.site, asset.name): asset for asset in queries.fleet()}
+        states = {(state.entry.site, state.entry.asset.id): state for state in queries.states()}
+        assets = {key: state.summary for key, state in states.items()}
         risks: Samples = {key: round(a.risk, 6) for key, a in assets.items() if a.risk is not None}
         yield _gauge("asset_risk", "The probability of a fault. Absent while Unknown.", by_asset, risks)
-        unknown: Samples = {key: asset.diagnosis is None for key, asset in assets.items()}
+        unknown: Samples = {key: asset.condition is None for key, asset in assets.items()}
         yield _gauge("asset_unknown", "1 if the asset has no fresh evidence.", by_asset, unknown)
         named: Samples = {(*key, asset.diagnosis): 1 for key, asset in assets.items() if asset.diagnosis}
         yield _gauge("asset_diagnosis", "1 for the present diagnosis.", [*by_asset, "diagnosis"], named)
+        yield from _of_known_assets({key: state for key, state in states.items() if state.summary.condition})
 
         # Every series starts at zero, so that a rule can tell "none" from "not scraped".
         kinds = [(s, v, a) for s in ("asset", "node") for v in ("warning", "critical") for a in ("no", "yes")]
@@ -81,6 +85,20 @@ class _Metrics(Collector):
             missing[node.site,] += node.missing
         yield _gauge("nodes", "Nodes by their state.", ["site", "state"], nodes)
         yield _gauge("missing_readings", "Readings that were taken and never came.", ["site"], missing)
+
+
+def _of_known_assets(states: Mapping[tuple[str, str], AssetState]) -> Iterator[Metric]:
+    conditions: Samples = {key: 1 + state.line.condition for key, state in states.items()}
+    text = "1 normal, 2 watch, 3 investigate, 4 act. Absent while Unknown."
+    yield _gauge("asset_condition", text, ["site", "asset"], conditions)
+    gases: Samples = {
+        (*key, name): value
+        for key, state in states.items()
+        for name, value in state.line.diagnosis["readings"].items()
+        if value is not None and channel(name).is_gas
+    }
+    text = "The gases that the condition rests on. Absent if not measured."
+    yield _gauge("asset_gas_ppm", text, ["site", "asset", "gas"], gases)
 
 
 def _of_sites(health: Health) -> Iterator[Metric]:

@@ -18,7 +18,7 @@ from evinet.fleet.alarms import list_alarms
 from evinet.fleet.queries import Queries
 from evinet.mqtt.address import Endpoint
 from evinet.mqtt.client import BrokerClient
-from evinet.notify import webhook
+from evinet.notify import sending
 from evinet.notify.webhook import Webhook
 from evinet.site.folder import Site
 from evinet.store.outbox import Outbox
@@ -30,7 +30,7 @@ from tests.support.serving import Serve, WebhookReceiver
 
 @pytest.fixture(autouse=True)
 def quick_retries(monkeypatch):
-    monkeypatch.setattr(webhook, "_FIRST_RETRY_S", 0.02)
+    monkeypatch.setattr(sending, "FIRST_PAUSE_S", 0.02)
 
 
 @contextmanager

@@ -73,6 +73,29 @@ def serve(
         Path | None,
         _option("The plant", "Read the monitors in this file, with no board.", metavar="PLANT.toml"),
     ] = None,
+    notify: Annotated[
+        list[str] | None,
+        _option(
+            "The plant",
+            "Send alarms by email, SMS or chat to this Apprise URL. Repeatable.",
+            metavar="URL",
+            envvar="EVINET_NOTIFY",
+        ),
+    ] = None,
+    modbus: Annotated[
+        str | None,
+        _option(
+            "The plant",
+            "Offer the assets' state to SCADA at HOST:PORT, or at PORT on loopback.",
+            metavar="ADDRESS",
+        ),
+    ] = None,
+    modbus_client: Annotated[
+        list[str] | None,
+        _option(
+            "The plant", "Admit only this address or network to --modbus. Repeatable.", metavar="ADDRESS"
+        ),
+    ] = None,
     webhook: Annotated[
         str | None,
         _option("The plant", "POST each alarm event here.", metavar="URL", envvar="EVINET_WEBHOOK"),
@@ -95,6 +118,8 @@ def serve(
         for option, value in context.params.items()
         if option in Settings.model_fields and _was_given(context, option)
     }
+    if notify:
+        given["notify"] = [{"url": url} for url in notify]
     if web_only and (model or adopt_database or given.keys() & _FOR_AN_AGGREGATOR):
         raise EvinetError("--web-only runs no aggregator: give it only --site, --database and --web...")
     settings = load_settings(site, given)

@@ -150,6 +150,12 @@ def _create_tables() -> dict[str, sa.Table]:
             index="alarm_id",
         ),
         _create(
+            "last_sent",
+            ["site_id", "destination", "subject"],
+            _columns(big, "site_id", "time_ms"),
+            _columns(text, "destination", "subject"),
+        ),
+        _create(
             "outbox",
             ["site_id", "destination", "position"],
             _columns(big, "site_id", "position"),
