@@ -9,6 +9,7 @@ from evinet.alarms.rules import DAY
 from evinet.alarms.sensor import Sensor
 from evinet.alarms.symptom import Symptom
 from evinet.channels import CHANNELS, Channel, channel
+from evinet.gas import GASES
 
 _CONFIRMING = 3  # blind readings that raise the alarm, and sound ones that end it
 _ALL_FROZEN, _ONE_FROZEN, _COARSE_FROZEN = 12, 24, 96  # repeats
@@ -17,7 +18,7 @@ _COARSE_STEADY = 25.0  # under this many ppm, a sound monitor that shows whole n
 _LONGEST_PAUSE, _LEARNING = 24, 10
 _DEGASSING = 3 * DAY
 _ANY_CHANNEL = Channel("", "", "", low=-sys.float_info.max, high=sys.float_info.max)
-_GASES = frozenset(name for name, known in CHANNELS.items() if known.is_gas)
+_ALL_GASES = frozenset(name for name, known in CHANNELS.items() if known.is_gas)
 CAUSES = {
     "failed": "The measurement of {} failed on {}.",
     "zeroed": "{} fell from a clear level to exactly zero on {}, with no sign of degassing.",
@@ -37,11 +38,11 @@ def measurements(values: Mapping[str, float]) -> dict[str, float]:
         if (known := CHANNELS.get(name, _ANY_CHANNEL)).low <= value <= known.high
     }
     for name, value in valid.items():
-        if value > 0 and name in _GASES:
+        if value > 0 and name in _ALL_GASES:
             return valid
-    if len(_GASES & valid.keys()) < 2:
+    if len(_ALL_GASES & valid.keys()) < 2:
         return valid
-    return {name: value for name, value in valid.items() if name not in _GASES}
+    return {name: value for name, value in valid.items() if name not in _ALL_GASES}
 
 
 @dataclass(slots=True)
@@ -157,7 +158,7 @@ class Blindness:
         lately = min(sensors[name].recent[-3:]) if name in sensors else last
         was_clear = lately > 2 * accuracy or (name in clear and last > accuracy)
         fell = [values[gas] < level / 2 for gas, level in clear.items() if values.get(gas)]
-        return name in _GASES and was_clear and (not any(fell) or 2 * sum(fell) < len(fell))
+        return name in _ALL_GASES and was_clear and (not any(fell) or 2 * sum(fell) < len(fell))
 
     def _frozen(
         self, values: dict[str, float], sensors: dict[str, Sensor], skip: dict[str, str]
@@ -166,7 +167,7 @@ class Blindness:
 
         A gas that rests near its detection limit is healthy, and so is a steady load.
         """
-        main = {name: self.channels[name] for name in values if name in _GASES or name in sensors}
+        main = {name: self.channels[name] for name in values if name in _ALL_GASES or name in sensors}
         main = {name: state for name, state in main.items() if name not in skip}
         clear = {name for name, value in values.items() if abs(value) > channel(name).accuracy}
         habit = min((state.most_repeats for state in main.values()), default=0)
@@ -176,7 +177,13 @@ class Blindness:
             self.all_frozen = True
             return list(main)
 
+        # Zero for every fault gas is a failed reading, even while the carbon oxides read on.
+        fault_gases = [values[gas] for gas in GASES if gas in values]
+        all_zero = len(fault_gases) >= 3 and not any(fault_gases)
+
         def is_frozen(name: str, state: ChannelState) -> bool:
+            if all_zero and name in GASES:
+                return True
             if state.changes >= 2 * _ONE_FROZEN and state.most_repeats <= 3:  # it used to be lively
                 return state.last != 0
             if name not in clear or not (name in main or channel(name).unit == "ppm"):

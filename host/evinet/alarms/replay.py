@@ -17,7 +17,7 @@ from evinet.alarms.alarm import Alarm, Event, utc_time
 from evinet.alarms.observation import Observation, verdicts
 from evinet.alarms.rules import DAY, YEAR
 from evinet.alarms.watch import AssetWatch
-from evinet.assets import CONDITIONS, UNKNOWN, Asset
+from evinet.assets import UNKNOWN, Asset
 from evinet.channels import channel, measured
 from evinet.diagnosis import Context, Trend, diagnose, look_back
 from evinet.errors import EvinetError
@@ -41,7 +41,6 @@ class Replay:
     conditions: list[int] = field(default_factory=list)  # of each reading, with the trend
     trends: list[Trend | None] = field(default_factory=list)  # after each reading
     events: list[Event] = field(default_factory=list)
-    last: Observation | None = None  # its verdict has the trend, and the condition of the open alarms
     zones: list[tuple[float, tzinfo | None]] = field(default_factory=list)  # from when the log uses each
 
     @property
@@ -49,11 +48,6 @@ class Replay:
         """Each alarm in its last state, in the order of raising."""
         latest = {event.alarm.id: event.alarm for event in self.events}
         return sorted(latest.values(), key=lambda alarm: alarm.raised)
-
-    @property
-    def trend(self) -> Trend | None:
-        """At the end of the log."""
-        return self.trends[-1] if self.trends else None
 
     def trends_at(self, times: ArrayLike) -> list[Trend | None]:
         """The trend as it was at each of these times. NaN is the end of the log."""
@@ -225,7 +219,7 @@ def _is_milder_sample_of_the_day(sample: Observation, earlier: Observation) -> b
 
 def _run(model: Model, log: _Log, observations: Iterable[Observation], degassed: list[float]) -> None:
     result = log.replay
-    last: Observation | None = None  # that the watch was shown
+    last: Observation | None = None  # that the watch was shown, and that has a condition if any has
     watch, due, trend = AssetWatch(result.asset, model), np.inf, None
     for observation in observations:
         if observation.time > due:
@@ -233,7 +227,8 @@ def _run(model: Model, log: _Log, observations: Iterable[Observation], degassed:
         while degassed and degassed[0] <= observation.time:
             watch.degassed(degassed.pop(0))
         if last is None or not _is_milder_sample_of_the_day(observation, last):
-            result.events += watch.observe(last := observation)
+            result.events += watch.observe(observation)
+            last = observation if last is None or observation.verdict.condition != UNKNOWN else last
         due = observation.time + observation.interval
         if (latest := watch.trend) != trend:  # equal trends share one object
             trend = latest
@@ -242,7 +237,3 @@ def _run(model: Model, log: _Log, observations: Iterable[Observation], degassed:
         result.conditions.append(max(observation.verdict.condition, least))
     if last is not None:
         result.events += [*watch.conclude(last), *watch.tick(log.end)]
-        held = [CONDITIONS.index(alarm.condition) for alarm in watch.alarms if alarm.condition]
-        rising = tuple(dict.fromkeys([*last.verdict.rising, *(trend.rising if trend else ())]))
-        verdict = last.verdict._replace(condition=max([last.verdict.condition, least, *held]), rising=rising)
-        result.last = last._replace(verdict=verdict)

@@ -51,28 +51,32 @@ class AssetWatch:
         """What the monitors know and the latest reading does not show: bursts, rises and blind sensors."""
         if not self._ledger.open:
             return None
-        least, rates, rising = NORMAL, {}, {}
+        least, rates, rising, blind = NORMAL, {}, [], []
         for each in self._ledger.open:
             for name, symptoms in each.symptoms.items():
                 for symptom in symptoms.values() if name != _IMPORTED else ():
-                    if symptom.is_gassing or not self._is_measured(symptom):
+                    blind += (unmeasured := self._unmeasured(symptom))
+                    if symptom.is_gassing or unmeasured:
                         doubtful = symptom.outvoted or symptom.is_of_node
                         least = max(least, WATCH if doubtful else symptom.condition)
                     if symptom.is_gassing:
-                        rising[symptom.channels[0]] = True
+                        rising.append(symptom.channels[0])
                     if symptom.kind == "rise":
                         years = max(symptom.peak_time - symptom.onset, MONTH) / YEAR
                         rates[symptom.channels[0]] = (symptom.peak - symptom.base) / years
-        return Trend(least, rates, tuple(rising)) if least > NORMAL else None
+        if least == NORMAL:
+            return None
+        return Trend(least, rates, tuple(dict.fromkeys(rising)), tuple(dict.fromkeys(blind)))
 
-    def _is_measured(self, symptom: Symptom) -> bool:
-        """Whether the channels of a symptom that bear on the condition each have a sound sensor."""
+    def _unmeasured(self, symptom: Symptom) -> list[str]:
+        """The channels of a symptom that bear on the condition, and have no sound sensor."""
         nodes = [node for node in self._nodes.values() if not node.symptoms.keys() & {"silent", "twins"}]
-        return all(
-            any(name in node.values and node.blindness.is_sound(name) for node in nodes)
+        return [
+            name
             for name in symptom.channels
             if not symptom.is_of_node or name in self._rules.steps
-        )
+            if not any(name in node.values and node.blindness.is_sound(name) for node in nodes)
+        ]
 
     def fresh_nodes(self, now: float) -> list[str]:
         """The nodes with a dated measurement that is not stale."""
@@ -103,12 +107,13 @@ class AssetWatch:
         return self._apply(name, time, observation.verdict) + self._clear_for_absent(name)
 
     def conclude(self, last: Observation) -> list[Event]:
-        """At the end of a log, take its `last` reading at its word, since no later one can confirm it."""
+        """At the end of a log, believe the `last` reading with a condition, since none can confirm it."""
         source, condition = self._sources[last.source], last.verdict.condition
         known = source.symptoms.get("condition")
         if condition < INVESTIGATE or (known and known.condition >= condition) or not source.values:
             return []
-        symptom = describe_condition(self._rules, last, source.values, condition)
+        values = source.values if last.time == source.values_time else measurements(last.values)
+        symptom = describe_condition(self._rules, last, values, condition)
         source.symptoms["condition"] = replace(
             symptom, reason=f"{symptom.reason} No later reading confirms it."
         )

@@ -117,7 +117,7 @@ def _reason(
     found: Diagnoses, row: int, matters: tuple[str, ...], add_up: bool, incomplete: bool
 ) -> list[str]:
     transformer, condition = is_transformer(found.features), found.condition[row]
-    sentences = []
+    sentences = _blind_sentences(found, row)
     if transformer:
         are_raised = condition > NORMAL and not set(matters).isdisjoint(GASES)
         gases = pick(found.channels, found.values[row], GASES)
@@ -136,9 +136,17 @@ def _reason(
             sentences += _fault_sentences(found, row)
         elif set(matters) & set(found.features):
             sentences.append("These readings cannot name a fault type.")
-    if not sentences and not found.outvoted_fault[row]:
-        sentences.append("A sensor is blind, so the earlier condition stands.")
     return sentences
+
+
+def _blind_sentences(found: Diagnoses, row: int) -> list[str]:
+    if not (blind := [channel(name).title for name in compress(found.channels, found.blind[row])]):
+        return []
+    sensors = f"The sensor for {blind[0]} is" if len(blind) == 1 else f"The sensors for {listed(blind)} are"
+    is_held = found.condition[row] > max(WATCH, found.node_condition[row].max())
+    return [
+        f"{sensors} blind, so {'the earlier condition stands' if is_held else 'a fault could go unseen'}."
+    ]
 
 
 def _fault_sentences(found: Diagnoses, row: int) -> list[str]:
@@ -183,6 +191,8 @@ def _action(
         return measure
     if not is_transformer(found.features):
         return _OTHER_ACTIONS[condition]
+    if found.blind[row].any():
+        measure = "Check the monitor, and take a sample by hand until it reads again."
     fault = found.classes[diagnosis] if diagnosis >= 0 else None
     action = action_for(found.assets[row], condition, fault, matters, findings, bool(found.flat[row]))
     return f"{action} {measure}".rstrip()

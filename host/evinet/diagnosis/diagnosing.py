@@ -113,6 +113,7 @@ def _conclude(
         findings=judged.findings,
         rates=past.rates,
         rising=judged.rising,
+        blind=np.zeros(judged.rising.shape, bool),
         diagnosis=diagnosis,
         fault=judged.fault,
         answer=answer,

@@ -127,11 +127,13 @@ def explain(
         zones = {method: names[0] for method, names in found.zones().items()}
     differing = {m: zone for m, zone in zones.items() if zone and name not in ZONE_CLASSES.get(zone, (name,))}
     differing.pop("ieee_c57_104", None)  # it names no type
-    telling = [item for item in features[:3] if item["odds_factor"] >= _TELLING_ODDS] or features[:1]
+    telling = [item for item in features[:3] if item["odds_factor"] >= _TELLING_ODDS]
     levels = [
         f"{channel(item['feature']).label} at {amount(item['feature'], item['reading'])}" for item in telling
     ]
-    sentences.append(f"{name} rests most on {listed(levels)}.")
+    sentences.append(
+        f"{name} rests most on {listed(levels)}." if levels else f"No one reading decides {name}."
+    )
     if len(views) > 1:
         dissent = "".join(f"; the {v['view']} favour {v['favours']}" for v in views if v["favours"] != name)
         sentences.append(

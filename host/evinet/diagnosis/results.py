@@ -44,6 +44,7 @@ class Diagnoses:
     findings: NDArray[np.bool_]  # (rows, findings), in the order of `gas.FINDINGS`
     rates: NDArray[np.float32]  # (rows, channels), in each channel's unit a year; NaN if not known
     rising: NDArray[np.bool_]  # (rows, channels)
+    blind: NDArray[np.bool_]  # (rows, channels): a monitor's history shows that no sensor of it is sound
 
     diagnosis: NDArray[np.intp]  # the healthy class if the condition is normal; else any fault that is seen
     fault: NDArray[np.intp]  # the likeliest fault, whatever the condition
@@ -125,7 +126,7 @@ _ABSENT = {
     "node_diagnosis": -1,
     "node_probability": 0,
 }
-_NOT_MEASURED = {"values": np.nan, "rates": np.nan, "rising": False}
+_NOT_MEASURED = {"values": np.nan, "rates": np.nan, "rising": False, "blind": False}
 
 
 def stack(parts: Sequence[Diagnoses]) -> Diagnoses:

@@ -1,10 +1,11 @@
-"""Bringing a monitor's bursts and rises, which the alarms' watch finds, into its diagnoses."""
+"""Bringing a monitor's bursts, rises and blind sensors, which the alarms' watch finds, into its diagnoses."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from evinet.assets import ACT, INVESTIGATE, NORMAL, UNKNOWN
 from evinet.diagnosis.deciding import with_risk
@@ -13,7 +14,7 @@ from evinet.diagnosis.results import Diagnoses
 from evinet.gas import GASES, is_transformer
 from evinet.gas.condition import paper_is_worsening, risk_of
 from evinet.gas.findings import PAPER, RISING
-from evinet.gas.limits import pick, row_limits
+from evinet.gas.limits import Floats, pick, row_limits
 from evinet.gas.names import PAPER_GASES
 
 _CLIMBING = 2.0  # a level that is climbing ranks like one this many times as high
@@ -25,6 +26,7 @@ class Trend(NamedTuple):
     least_condition: int  # an index into CONDITIONS
     rates: Mapping[str, float]  # by channel, in its unit a year
     rising: tuple[str, ...]  # the channels in a burst or a rise
+    blind: tuple[str, ...] = ()  # the channels that bear on the condition, and have no sound sensor
 
 
 def with_trends(diagnoses: Diagnoses, trends: Sequence[Trend | None]) -> Diagnoses:
@@ -32,14 +34,15 @@ def with_trends(diagnoses: Diagnoses, trends: Sequence[Trend | None]) -> Diagnos
     if not any(trends):
         return diagnoses
     found, places = diagnoses, {name: place for place, name in enumerate(diagnoses.channels)}
-    least, rates, rising = np.full(len(found), UNKNOWN), found.rates.copy(), found.rising.copy()
+    least = np.full(len(found), UNKNOWN)
+    rates, rising, blind = found.rates.copy(), found.rising.copy(), found.blind.copy()
     for row, (trend, known) in enumerate(zip(trends, found.condition != UNKNOWN, strict=True)):
         if trend and known:
             least[row] = trend.least_condition
             for name in trend.rates.keys() & places:
                 rates[row, places[name]] = trend.rates[name]
-            for name in places.keys() & trend.rising:
-                rising[row, places[name]] = True
+            rising[row] |= [name in trend.rising for name in places]
+            blind[row] |= [name in trend.blind for name in places]
     if (least <= NORMAL).all() and not rising.any():
         return replace(found, rates=rates)
 
@@ -62,6 +65,7 @@ def with_trends(diagnoses: Diagnoses, trends: Sequence[Trend | None]) -> Diagnos
         findings=findings,
         rates=rates,
         rising=rising,
+        blind=blind,
     )
     if found.normal is None or not raised.any():
         return result
@@ -72,12 +76,32 @@ def with_trends(diagnoses: Diagnoses, trends: Sequence[Trend | None]) -> Diagnos
         least_risk = np.array([0, found.model.risk_limit, *RISK_LIMITS])[condition]
     # Carbon monoxide or moisture alone names no fault.
     names_fault = np.array([name in (GASES if transformer else found.features) for name in found.channels])
-    seen = (rising & names_fault).any(axis=1) | ~rising.any(axis=1)
+    seen = (rising & names_fault & ~blind).any(axis=1) | ~(rising | blind).any(axis=1)
+    result = _without_types(result, found.normal, raised & ~seen & (blind & names_fault).any(axis=1))
     return _with_faults(result, found.normal, raised, seen, np.maximum(found.risk, least_risk))
 
 
+def _without_types(found: Diagnoses, normal: int, rows: NDArray[np.bool_]) -> Diagnoses:
+    """These rows owe their condition to a blind sensor. What the other sensors read says nothing of the
+    fault, so every type is as likely as the next."""
+    is_fault, chosen = np.arange(len(found.classes)) != normal, rows[:, None]
+
+    def shares(given_a_fault: Floats) -> Floats:
+        return with_risk(np.tile(given_a_fault, (len(found), 1)), found.risk, normal)
+
+    return replace(
+        found,
+        diagnosis=np.where(rows, -1, found.diagnosis),
+        fault=np.where(rows, -1, found.fault),
+        fault_answer=np.where(chosen, is_fault, found.fault_answer),
+        belief=np.where(chosen, shares(0.0 * is_fault), found.belief),
+        probability=np.where(chosen, shares(is_fault / is_fault.sum()), found.probability),
+        plausibility=np.where(chosen, shares(1.0 * is_fault), found.plausibility),
+    )
+
+
 def _with_faults(
-    found: Diagnoses, normal: int, raised: np.ndarray, seen: np.ndarray, risk: np.ndarray
+    found: Diagnoses, normal: int, raised: NDArray[np.bool_], seen: NDArray[np.bool_], risk: Floats
 ) -> Diagnoses:
     """Make the diagnosis, the answer and the probabilities of the `raised` rows agree with their
     condition."""

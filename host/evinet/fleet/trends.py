@@ -14,7 +14,7 @@ def trend_from_json(text: str | None) -> Trend | None:
     if not text:
         return None
     fields = json.loads(text)
-    return Trend(fields["least_condition"], fields["rates"], tuple(fields["rising"]))
+    return Trend(fields["least_condition"], fields["rates"], tuple(fields["rising"]), tuple(fields["blind"]))
 
 
 def alike_but_for_rates(one: Trend | None, other: Trend | None) -> bool:

@@ -114,6 +114,20 @@ def test_an_arc_in_an_assets_only_sample_alarms_though_it_has_no_date(command):
     assert "in an undated sample" in alarm["reasons"][0]
 
 
+@pytest.mark.parametrize("failed", [0, np.nan])
+def test_an_arc_in_the_last_sound_reading_alarms_though_the_carbon_oxides_read_on(gas_model, failed):
+    times, values = quiet_log(50, levels=CLEAN)
+    values[-2:] = [[900, 210, 35, 420, 610], [failed] * 5]
+    (alarm,) = replay(gas_model, times, values, others={"co": 300 + np.arange(50) % 7}).alarms
+    assert (alarm.severity, alarm.raised, alarm.features[0]) == ("critical", times[-2], "c2h2")
+
+
+def test_fault_gases_that_read_zero_from_the_first_day_are_a_node_alarm(gas_model):
+    times, values = quiet_log(50, levels=CLEAN)
+    (alarm,) = replay(gas_model, times, 0 * values, others={"co": 300 + np.arange(50) % 7}).alarms
+    assert (alarm.kind, len(alarm.features), alarm.cleared) == ("stuck", 5, None)
+
+
 def replay_input(model, name):
     return replay_table(model, read_table(INPUTS / name))
 
@@ -156,7 +170,7 @@ def test_a_replay_gives_the_trend_as_it_was_at_any_time(gas_model):
     log = replay(gas_model, times, with_burst(with_rise(times, values, 3500, "ch4", 0.5), 200, "c2h2", 5, 3))
     trends = log.trends_at([times[0] - 1, times[200], times[201], times[1000], times[-1]])
     assert [trend.least_condition if trend else NORMAL for trend in trends] == [0, 0, ACT, 0, INVESTIGATE]
-    assert log.trend.rising == log.last.verdict.rising == ("ch4",)
+    assert trends[-1].rising == ("ch4",)
 
 
 def test_a_log_of_hydrogen_at_zero_is_not_silent(gas_model):

@@ -57,6 +57,30 @@ def test_a_sample_that_lacks_the_gases_to_judge_it_by_says_which(listed):
     assert entry["action"] == "Measure acetylene."
 
 
+@pytest.mark.parametrize(
+    ("gases", "lost", "condition", "reason"),
+    [
+        ((1500, 90, 20, 3, 0), "0", "act", "is blind, so the earlier condition stands"),
+        ((1500, 90, 20, 3, 0), "", "act", "is blind, so the earlier condition stands"),
+        ((40, 15, 12, 8, 0), "0", "watch", "is blind, so a fault could go unseen"),
+    ],
+)
+def test_a_blind_sensor_holds_the_condition_and_the_other_gases_name_no_type(
+    listed, gases, lost, condition, reason
+):
+    lines = []
+    for hour in range(60):
+        cells = [f"{ppm * (1 + hour % 5 / 100):.2f}" for ppm in gases]
+        cells[0] = lost if hour >= 40 else cells[0]
+        lines.append(f"T1,{datetime(2026, 5, 1) + timedelta(hours=hour)},{','.join(cells)}\n")
+    Path("log.csv").write_text(HEADER + "".join(lines))
+    (entry,) = listed("log.csv").values()
+    assert (entry["condition"], entry["diagnosis"], len(entry["answer"])) == (condition, None, 7)
+    assert entry["reason"].startswith(f"The sensor for hydrogen {reason}.")
+    assert "Check the monitor" in entry["action"]
+    assert entry["probability"]["PD"] == entry["probability"]["T1"] == pytest.approx(entry["risk"] / 6, 1e-4)
+
+
 def test_the_textbooks_units_come_in_a_defensible_order(listed):
     units = listed("textbook.csv")
     assert next(iter(units)) == "arcing"
