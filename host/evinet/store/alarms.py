@@ -13,6 +13,7 @@ from evinet.store.rows import insert
 
 _ALARMS, _EVENTS, _JOURNAL = schema.alarms.c, schema.events.c, schema.journal.c
 _REQUESTS, _NOTES = schema.acknowledgements.c, schema.notes.c
+_IDS_AT_ONCE = 500
 
 
 class SavedWatch(NamedTuple):
@@ -88,6 +89,10 @@ _OLD_JOURNAL = delete(schema.journal).where(
 
 def _in_site(site_id: int, rows: Iterable[Any]) -> Iterator[dict[str, Any]]:
     return ({"site_id": site_id, **row._asdict()} for row in rows)
+
+
+def _in_batches(alarm_ids: Sequence[str]) -> Iterator[Sequence[str]]:
+    return (alarm_ids[start : start + _IDS_AT_ONCE] for start in range(0, len(alarm_ids), _IDS_AT_ONCE))
 
 
 def read_watches(db: Connection, site_id: int) -> dict[int, SavedWatch]:
@@ -194,6 +199,16 @@ def read_events(db: Connection, alarm_id: str) -> list[dict[str, Any]]:
     return list(map(json.loads, db.scalars(query)))
 
 
+def read_calls(db: Connection, alarm_ids: Sequence[str]) -> dict[str, list[dict[str, Any]]]:
+    """By alarm, the event that raised it and those that escalated it, in order."""
+    query = select(_EVENTS.alarm_id, _EVENTS.json).where(_EVENTS.change.in_(("raised", "escalated")))
+    found = defaultdict(list)
+    for some in _in_batches(alarm_ids):
+        for row in db.execute(query.where(_EVENTS.alarm_id.in_(some)).order_by(_EVENTS.position)):
+            found[row.alarm_id].append(json.loads(row.json))
+    return found
+
+
 def count_escalations(db: Connection, alarm_id: str) -> int:
     query = select(func.count()).where(_EVENTS.alarm_id == alarm_id, _EVENTS.change == "escalated")
     return db.scalar(query) or 0
@@ -218,7 +233,11 @@ def add_note(db: Connection, site_id: int, note: Note) -> None:
     insert(db, schema.notes, [{"id": time.time_ns(), "site_id": site_id, **note._asdict()}])
 
 
-def read_notes(db: Connection, chosen: AlarmFilter) -> list[Note]:
-    """The notes on those alarms, oldest first."""
-    query = select(*_NOTES[Note._fields]).where(_NOTES.alarm_id == _ALARMS.id, *chosen.conditions())
-    return list(map(Note._make, db.execute(query.order_by(_NOTES.time_ms, _NOTES.id))))
+def read_notes(db: Connection, alarm_ids: Sequence[str]) -> dict[str, list[Note]]:
+    """By alarm, its notes, oldest first."""
+    query = select(*_NOTES[Note._fields]).order_by(_NOTES.time_ms, _NOTES.id)
+    found = defaultdict(list)
+    for some in _in_batches(alarm_ids):
+        for note in map(Note._make, db.execute(query.where(_NOTES.alarm_id.in_(some)))):
+            found[note.alarm_id].append(note)
+    return found

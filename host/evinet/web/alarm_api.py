@@ -4,13 +4,22 @@ from typing import Any, Literal
 
 from fastapi import HTTPException, Request
 
+from evinet.alarms.alarm import utc_text
 from evinet.errors import EvinetError
 from evinet.fleet import alarms as alarm_log
-from evinet.store.database import StoreError
 from evinet.web import alarm_shapes, shapes
 from evinet.web.backend import BackendOf
-from evinet.web.endpoints import Limit, Offset, OnlyAsset, OnlySite, api_router, listing, unix_seconds
-from evinet.web.wording import seconds_of
+from evinet.web.endpoints import (
+    Limit,
+    Offset,
+    OnlyAsset,
+    OnlySite,
+    api_router,
+    example,
+    listing,
+    unix_seconds,
+    writer,
+)
 
 router = api_router()
 
@@ -43,25 +52,33 @@ def get_alarm(backend: BackendOf, alarm_id: str) -> Any:
     return backend.alarm(alarm_id)
 
 
-@router.post("/alarms/{alarm_id}/acknowledge", response_model=alarm_shapes.AlarmWithEvents)
+@router.post(
+    "/alarms/{alarm_id}/acknowledge",
+    response_model=alarm_shapes.AlarmWithEvents,
+    openapi_extra=example(
+        "/api/v1/alarms/ID/acknowledge", json={"note": "Sample ordered.", "escalations": 0}
+    ),
+)
 def acknowledge_alarm(
     request: Request, backend: BackendOf, alarm_id: str, given: alarm_shapes.Acknowledgement
 ) -> Any:
-    """Acknowledge an open alarm. Repeating that is harmless; replacing another's note is refused with 409."""
-    login = request.state.login
-    if login and login.read_only:
-        raise HTTPException(403, f"the login {login.name} may only read")
-    alarm, by = backend.alarm(alarm_id), login.name if login else given.by
-    if alarm["cleared"]:
-        raise HTTPException(409, "the alarm has cleared")
-    if alarm["acknowledged"] and (alarm["acknowledged_by"], alarm["note"]) != (by, given.note):
-        raise HTTPException(409, f"{alarm['acknowledged_by'] or 'someone'} has acknowledged it already")
-    seen = given.seen.isoformat() if given.seen else None
-    if unix_seconds(given.seen) == seconds_of(alarm["updated"]):
-        seen = alarm["updated"]  # the same moment, as the store spells it
+    """Acknowledge an open alarm. Repeating that is harmless. If another came first, the answer is 409."""
+    by = writer(request, given.by)
+    backend.alarm(alarm_id)
+    seen = None if (seconds := unix_seconds(given.seen)) is None else utc_text(seconds)
     try:
-        return alarm_log.acknowledge(backend.queries, alarm_id, by, given.note, seen)
-    except StoreError:
-        raise
-    except EvinetError as error:
+        return alarm_log.acknowledge(backend.queries, alarm_id, by, given.note, seen, given.escalations)
+    except alarm_log.AlarmChangedError as error:
         raise HTTPException(409, str(error)) from None
+
+
+@router.post(
+    "/alarms/{alarm_id}/notes",
+    response_model=alarm_shapes.AlarmWithEvents,
+    openapi_extra=example("/api/v1/alarms/ID/notes", json={"text": "The laboratory confirms it."}),
+)
+def add_note(request: Request, backend: BackendOf, alarm_id: str, given: alarm_shapes.NewNote) -> Any:
+    """Add a note to any alarm, also one that is acknowledged or has cleared."""
+    by = writer(request, given.by)
+    backend.alarm(alarm_id)
+    return alarm_log.add_note(backend.queries, alarm_id, by, given.text)

@@ -29,4 +29,6 @@ def alarms(
 
 @router.get("/alarms/{alarm_id}")
 def alarm(request: Request, backend: BackendOf, alarm_id: str) -> Response:
-    return page_of(request, backend, "alarm.html", alarm=backend.alarm(alarm_id))
+    found = backend.alarm(alarm_id)
+    state = backend.queries.asset(found["site"], found["asset"])
+    return page_of(request, backend, "alarm.html", alarm=found, present=state and state.line)

@@ -8,8 +8,8 @@ from playwright.sync_api import expect
 from evinet.fleet.alarms import acknowledge, get_alarm
 from evinet.web.server import Dashboard
 from evinet.web.uploads import MAX_UPLOAD_BYTES
-from tests.support.pages import DRAWN, hurry
-from tests.support.reports import HOT
+from tests.support.pages import DRAWN, PHONE, hurry
+from tests.support.reports import ARCING, HOT
 from tests.support.web import LAB_FILE, MARKUP, WORSE, carry_on
 
 
@@ -25,9 +25,10 @@ def test_updates_come_by_themselves_and_spare_what_is_being_typed(rig, visit, cl
     card.get_by_label("Note").press_sequentially("oil sampled")
     page.keyboard.press("Home")
     carry_on(rig, 6, quiet=HOT)
+    hurry(page)
     expect(page.locator(".alarm", has_text="quiet").first).to_be_visible()
     page.keyboard.type(MARKUP)
-    card.get_by_role("button").click()
+    card.get_by_role("button", name="Acknowledge").click()
     expect(card.locator(".note")).to_have_text(MARKUP + "oil sampled")
     expect(card).to_contain_text("Acknowledged by kim")
     assert page.evaluate("window.ran") is None
@@ -36,16 +37,62 @@ def test_updates_come_by_themselves_and_spare_what_is_being_typed(rig, visit, cl
 def test_a_note_outlasts_an_escalation_and_a_colleague(rig, visit, client, alarm):
     page = visit(client.dashboard.url + "/alarms")
     card = page.locator(f"#alarm-{alarm['id']}")
-    card.get_by_label("Note").fill("half written")
+    button = card.get_by_role("button", name="Acknowledge")
+    card.get_by_label("Note").fill("before it got worse")
     carry_on(rig, 6, WORSE)
     hurry(page)
-    expect(card).to_contain_text(get_alarm(rig.queries, alarm["id"])["reasons"][-1])
-    card.get_by_role("button").click()
-    expect(card.locator("output")).to_contain_text("got worse")
-    acknowledge(rig.queries, alarm["id"], "lee")
+    expect(card.locator(".worse")).to_contain_text(get_alarm(rig.queries, alarm["id"])["worsening"])
+    button.click()
+    expect(page.locator("#announcement")).to_contain_text("got worse")
+    expect(card.locator(".note")).to_have_text(["before it got worse"])
+    card.get_by_label("Note").fill("mine")
+    acknowledge(rig.queries, alarm["id"], "lee", "first")
+    button.click()
+    expect(page.locator("#announcement")).to_contain_text("by lee; your note is kept")
+    expect(card.locator(".note")).to_have_text(["before it got worse", "first", "mine"])
+    expect(card.get_by_label("Note")).to_have_value("")
+
+
+def test_a_draft_can_be_saved_after_its_alarm_has_cleared(rig, visit, client):
+    page = visit(client.dashboard.url + "/alarms", **PHONE)
+    card = page.locator(".alarm", has_text="silent-a")
+    card.get_by_label("Note").fill("board taken away")
+    rig.site.revoke("silent-a")
+    carry_on(rig, 1)
     hurry(page)
-    expect(card).to_contain_text("Acknowledged by lee")
-    expect(card.get_by_label("Note")).to_have_value("half written")
+    expect(card.locator("output")).to_contain_text("not saved yet")
+    card.get_by_role("button", name="Acknowledge").click()
+    expect(card).to_have_count(0)
+    page.locator("#announcement a").click()
+    expect(page.locator(".note")).to_have_text(["board taken away"])
+    assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
+
+
+def test_a_slow_double_click_acknowledges_one_alarm(rig, visit, client):
+    carry_on(rig, 6, quiet=ARCING)
+    page = visit(client.dashboard.url + "/alarms")
+    first = page.locator(".alarm").first.get_attribute("id")
+    page.get_by_role("button", name="Acknowledge").first.click()
+    expect(page.locator(f"#{first}")).to_contain_text("Acknowledged")
+    assert page.locator(".alarm").first.get_attribute("id") == first
+    # Even if another alarm's button has come under the pointer, the second click is not for it.
+    page.get_by_role("button", name="Acknowledge").first.hover()
+    page.mouse.down(click_count=2)
+    page.mouse.up(click_count=2)
+    page.reload()
+    assert [f"alarm-{alarm['id']}" for alarm in rig.alarms() if alarm["acknowledged"]] == [first]
+
+
+def test_after_going_back_a_draft_is_on_its_own_alarm(rig, visit, client):
+    page = visit(client.dashboard.url + "/alarms")
+    page.locator(".alarm", has_text="silent-a").get_by_label("Note").fill("check the fuse")
+    page.get_by_role("link", name="Nodes").click()
+    carry_on(rig, 6, quiet=ARCING)
+    page.go_back()
+    hurry(page)
+    expect(page.locator(".alarm", has_text="quiet").first).to_be_visible()
+    expect(page.locator(".alarm", has_text="silent-a").get_by_label("Note")).to_have_value("check the fuse")
+    assert "".join(field.input_value() for field in page.get_by_label("Note").all()) == "check the fuse"
 
 
 def test_a_lost_server_is_plain_and_so_is_its_return(rig, visit):

@@ -1,11 +1,11 @@
-// Keeps a page current by fetching it again, says so plainly when that fails, and sends acknowledgements.
+// Keeps a page current by fetching it again, and says so plainly when that fails.
 
+import { handleAlarms, updatingAlarms } from "./alarms.js";
+import { ask, causeOf } from "./ask.js";
 import { draw } from "./figures.js";
 import { morph } from "./morph.js";
 
 const PAUSE_MS = 4000;
-const PATIENCE_MS = 15000;
-const LOST = "The server does not answer.";
 const banner = document.getElementById("lost");
 const pulse = document.getElementById("pulse");
 let heard = Date.now();
@@ -13,17 +13,6 @@ let title = document.title;
 let pressed = false;
 let timer;
 let turn = 0;
-
-class Refusal extends Error {}
-
-async function ask(url, options = {}) {
-  const response = await fetch(url, { ...options, signal: AbortSignal.timeout(PATIENCE_MS) });
-  if (response.ok) return response;
-  const detail = response.status === 401 ? "your login has ended; reload the page to log in" : (await response.json()).detail;
-  throw Object.assign(new Refusal(`${detail[0].toUpperCase()}${detail.slice(1)}.`), { status: response.status });
-}
-
-const causeOf = (error) => (error instanceof Refusal ? error.message : LOST);
 
 function show(problem) {
   if (!problem) heard = Date.now();
@@ -39,14 +28,18 @@ function show(problem) {
 }
 
 async function updatePage(isLatest) {
-  const text = await (await ask(location.pathname + location.search)).text();
+  // A page about an uploaded file does not change, and is costly to make: only its bar is kept current.
+  const isStill = Boolean(document.querySelector("[data-still]"));
+  const text = await (await ask(isStill ? `/${location.pathname.split("/")[1]}` : location.pathname + location.search)).text();
   // Nothing moves under a finger or a drag, and a slow answer never replaces a newer one.
   if (pressed || !isLatest()) return;
   const fresh = new DOMParser().parseFromString(text, "text/html");
   const focused = document.activeElement;
-  for (const part of document.querySelectorAll("[data-live]")) morph(part, fresh.getElementById(part.id));
+  updatingAlarms(fresh, () => {
+    for (const part of document.querySelectorAll(isStill ? "#nav" : "[data-live]")) morph(part, fresh.getElementById(part.id));
+  });
   if (focused.isConnected && focused !== document.activeElement) focused.focus({ preventScroll: true });
-  title = fresh.title;
+  if (!isStill) title = fresh.title;
 }
 
 async function updateFigures(isLatest) {
@@ -76,29 +69,6 @@ async function refresh(steps = [updatePage, updateFigures]) {
   timer = setTimeout(() => document.hidden || refresh(), Math.max(PAUSE_MS, rest));
 }
 
-async function acknowledge(form) {
-  const [button, output] = [form.querySelector("button"), form.querySelector("output")];
-  const body = JSON.stringify({ ...Object.fromEntries(new FormData(form)), seen: form.dataset.seen });
-  button.disabled = true;
-  let conflict = false;
-  try {
-    const headers = { "Content-Type": "application/json" };
-    await ask(`/api/v1/alarms/${form.dataset.alarm}/acknowledge`, { method: "POST", headers, body });
-    form.reset();
-  } catch (error) {
-    output.value = `Not acknowledged. ${causeOf(error)}`;
-    conflict = error.status === 409;
-  }
-  await refresh();
-  if (conflict) form.dataset.seen = form.dataset.latest ?? form.dataset.seen;
-  button.disabled = false;
-}
-
-document.addEventListener("submit", (event) => {
-  if (!event.target.dataset.alarm) return;
-  event.preventDefault();
-  acknowledge(event.target);
-});
 document.addEventListener("change", ({ target }) => {
   if (target.type !== "file") return;
   const { maxBytes, tooLarge } = target.form.dataset;
@@ -112,5 +82,6 @@ document.addEventListener("visibilitychange", () => document.hidden || refresh()
 addEventListener("online", () => refresh());
 
 show("");
+handleAlarms(refresh);
 refresh([updateFigures]);
 for (const place of document.querySelectorAll("[data-figure]")) await draw(place, JSON.parse(place.dataset.figure));
