@@ -3,13 +3,14 @@
 import datetime
 import logging
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from string import ascii_lowercase
 
 from evinet.aggregator.aggregator import Aggregator
 from evinet.aggregator.batch import Batch
 from evinet.fleet.nodes import list_nodes
-from evinet.fleet.queries import AssetState, Queries
+from evinet.fleet.queries import Queries
 from evinet.model import Model
 from evinet.store.database import Store
 from evisim.boards.runtimes import open_boards
@@ -38,14 +39,36 @@ def run_scenario(
     runtime: str = "cpython",
     reader: LogReader | None = None,
     progress: OnProgress = lambda _: None,
-    runs: int = 1,
 ) -> dict[str, Outcome]:
-    """Return each transformer's outcome, in the scenario's order.
+    """Return each transformer's outcome, in the scenario's order. `progress` hears the share that is done."""
+    world = build_world(scenario, seed, model.features, reader)
+    return _run_world(world, Clock(start_of(scenario)), model, seed, rule, runtime, progress)
 
-    `progress` hears the share that is done. `runs` says how many like this one the process will make, and so
-    whether the kernel is worth compiling; it changes no result.
+
+def run_seeds(
+    scenario: Scenario, model: Model, seeds: Sequence[int], rule: str, progress: OnProgress
+) -> list[list[Outcome]]:
+    """The outcomes under each of up to 26 seeds.
+
+    All seeds run side by side as one fleet, since much of the aggregator's cost is for each batch,
+    however many readings it holds. A letter before each name keeps them apart.
     """
-    world, clock = build_world(scenario, seed, model.features, reader), Clock(start_of(scenario))
+    worlds = [
+        build_world(scenario, seed, model.features).with_prefix(ascii_lowercase[place])
+        for place, seed in enumerate(seeds)
+    ]
+    fleet = World(
+        {name: oil for world in worlds for name, oil in world.oils.items()},
+        [station for world in worlds for station in world.stations],
+        worlds[0].end_s,
+    )
+    outcomes = _run_world(fleet, Clock(start_of(scenario)), model, seeds[0], rule, "cpython", progress)
+    return [[outcomes[name] for name in world.oils] for world in worlds]
+
+
+def _run_world(
+    world: World, clock: Clock, model: Model, seed: int, rule: str, runtime: str, progress: OnProgress
+) -> dict[str, Outcome]:
     told: dict[str, list[ToldEvent]] = defaultdict(list)
 
     def listen(batch: Batch) -> None:
@@ -57,22 +80,17 @@ def run_scenario(
         throwaway_site(seed) as site,
         Store.in_memory() as store,
         Aggregator(site, store, model, clock, rule, listen) as aggregator,
-        open_boards(runtime, site, model, world.readings * runs) as boards,
+        open_boards(runtime, site, model, world.readings) as boards,
     ):
         network = Network(world, boards, aggregator, clock)
         advance(network, world.end_s + _LAST_DELIVERIES_S, progress)
         queries = Queries(store, site.name, clock)
         traffic = _traffic(network, queries)
-        states = states_of(queries, site.name, world)
-    named = zip(world.oils.items(), states, strict=True)
+        states = {state.summary.name: state for state in queries.states()}
     return {
-        name: outcome_of(state, oil, told[name], traffic[name], world.end_s) for (name, oil), state in named
+        name: outcome_of(states[name], oil, told[name], traffic[name], world.end_s)
+        for name, oil in world.oils.items()
     }
-
-
-def states_of(queries: Queries, site: str, world: World) -> list[AssetState]:
-    """Each transformer as the dashboard shows it now."""
-    return [state for name in world.oils if (state := queries.asset(site, name))]
 
 
 def advance(network: Network, end_s: float, progress: OnProgress) -> None:

@@ -5,7 +5,7 @@ Every part draws from a random stream of its own, so two designs under one seed 
 
 import random
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 
@@ -48,6 +48,12 @@ class World:
     def readings(self) -> float:
         """About how many readings the nodes will take."""
         return sum(self.end_s / HOUR_S / station.settings.interval_hours for station in self.stations)
+
+    def with_prefix(self, prefix: str) -> "World":
+        """The same, with `prefix` before the name of each transformer and node."""
+        oils = {prefix + name: oil for name, oil in self.oils.items()}
+        stations = [replace(s, name=prefix + s.name, asset=prefix + s.asset) for s in self.stations]
+        return World(oils, stations, self.end_s)
 
 
 def build_world(

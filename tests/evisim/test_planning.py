@@ -6,10 +6,13 @@ import pytest
 
 from evinet.errors import EvinetError
 from evinet.gas import GASES
+from evinet.model import load_model
 from evisim.healthy_oil import NINE_GASES
 from evisim.planning import estimates
 from evisim.planning.designs import Design, choose_designs
-from evisim.scenarios import load_scenario, varied
+from evisim.planning.study import study
+from evisim.scenarios import load_scenario, parse_scenario, varied
+from evisim.simulation import run_scenario, run_seeds
 from evisim.world import build_world
 
 SMALL = """
@@ -48,8 +51,8 @@ def test_the_interval_of_bunched_false_alarms_still_covers_the_truth():
 
 def test_choices_are_crossed_and_the_rest_comes_from_the_scenario():
     designs = choose_designs(load_scenario("planning"), GASES, nodes=[1, 2], rules=["er", "micer"])
-    assert designs == [Design(n, NINE_GASES, 12, rule) for n in (1, 2) for rule in ("er", "micer")]
-    assert designs[0].name() == "1 node, all gases, every 12 h, er"
+    assert designs == [Design(n, NINE_GASES, 24, rule) for n in (1, 2) for rule in ("er", "micer")]
+    assert designs[0].name() == "1 node, all gases, every 24 h, er"
 
 
 @pytest.mark.parametrize(
@@ -72,6 +75,23 @@ def test_designs_under_one_seed_meet_the_same_faults():
     ]
     first, second, other = ([oil.episodes for oil in world.oils.values()] for world in worlds)
     assert first == second != other
+
+
+def test_seeds_that_run_together_each_get_the_outcome_that_they_get_alone():
+    scenario, model = parse_scenario(SMALL), load_model()
+    together = [outcome for (outcome,) in run_seeds(scenario, model, [4, 5], "micer", lambda _: None)]
+    alone = [run_scenario(scenario, model, seed)["a"] for seed in (4, 5)]
+    assert [(o.faults, o.state.summary.urgency) for o in together] == [
+        (o.faults, o.state.summary.urgency) for o in alone
+    ]
+    assert together[0].faults != together[1].faults
+
+
+def test_progress_rises_within_a_design_and_ends_at_one():
+    shares = []
+    study(parse_scenario(SMALL), load_model(), [Design()], [0, 1], 1, shares.append)
+    assert shares == sorted(shares)
+    assert shares[0] < 0.01 < shares[len(shares) // 2] < 0.99 < shares[-1] == 1
 
 
 def test_plan_ranks_designs_alike_on_one_process_and_two_and_says_it_is_simulated(run_evinet, tmp_path):

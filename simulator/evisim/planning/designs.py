@@ -76,7 +76,7 @@ def choose_designs(
             own,
             *(own._replace(nodes=count) for count in (1, 5)),
             *(own._replace(gases=group) for group in usual_monitors),
-            *(own._replace(interval_hours=hours) for hours in (6.0, 24.0)),
+            *(own._replace(interval_hours=hours) for hours in (12.0, 24.0)),
             own._replace(rule="dempster"),
         ]
     designs = list(dict.fromkeys(designs))

@@ -216,14 +216,19 @@ class Scenario(Section):
                 if (getattr(event, "node", None) or 1) > count:
                     yield (key, index, "node"), f"should be from 1 to {count}, the number of nodes"
 
-    def check_size(self) -> None:
+    @property
+    def readings(self) -> float:
+        """About how many readings its nodes take."""
         sizes = [(transformer.count, self.nodes_of(transformer)) for transformer in self.transformers]
-        nodes = sum(count * each.count for count, each in sizes)
-        readings = sum(count * each.count * self.days * 24 / each.interval_hours for count, each in sizes)
+        return sum(count * nodes.count * self.days * 24 / nodes.interval_hours for count, nodes in sizes)
+
+    def check_size(self) -> None:
+        transformers = sum(each.count for each in self.transformers)
+        nodes = sum(each.count * self.nodes_of(each).count for each in self.transformers)
         for amount, limit, what in (
             (nodes, MAX_NODES, "nodes"),
-            (readings, MAX_READINGS, "readings"),
-            (sum(count for count, _ in sizes) * self.days, MAX_TRANSFORMER_DAYS, "transformer-days"),
+            (self.readings, MAX_READINGS, "readings"),
+            (transformers * self.days, MAX_TRANSFORMER_DAYS, "transformer-days"),
         ):
             if amount > limit:
                 raise Mistake((), f"the scenario has {amount:,.0f} {what}; at most {limit:,} are allowed")
