@@ -36,8 +36,9 @@ def cases(folder, times):
     for runtime in ("micropython", "cpython"):
         options = "--nodes", 3, "--noise", 0, "--runtime", runtime
         found = timed(f"{len(direct):,} cases under {runtime}", "simulate", "--cases", path, *options)
-        equal = sum(a["diagnosis"] == b["diagnosis"] for a, b in zip(found, direct, strict=True))
-        print(f"  {equal:,} diagnoses equal those of diagnose")
+        for key in ("condition", "diagnosis"):
+            equal = sum(a[key] == b[key] for a, b in zip(found, direct, strict=True))
+            print(f"  in {equal:,} the {key} equals that of diagnose")
 
 
 def year(folder, times):

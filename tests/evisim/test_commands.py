@@ -55,6 +55,16 @@ def test_only_a_long_run_shows_progress(monkeypatch, capsys):
     assert capsys.readouterr() == ("", "Simulating: 25%, about 75 s left\n")
 
 
+def test_a_slow_start_shows_progress_and_guesses_no_time(monkeypatch, capsys):
+    monkeypatch.setattr(running.time, "monotonic", iter([0, 3, 15, 25]).__next__)
+    progress = running.Progress("Simulating")
+    for share in (0, 0, 0.001, 0.501):
+        progress(share)
+    monkeypatch.undo()
+    lines = ["Simulating: 0%", "Simulating: 0%", "Simulating: 50%, about 10 s left"]
+    assert capsys.readouterr().err.splitlines() == lines
+
+
 def children(pid):
     tasks = Path(f"/proc/{pid}/task").glob("*/children")
     return [int(child) for task in tasks for child in task.read_text().split()]

@@ -10,8 +10,10 @@ from evinet.cli.output import remark
 
 SeedOption = Annotated[int, typer.Option(min=0, max=2**32 - 1, help="One seed gives one result.")]
 
-_PATIENCE_S = 2.0
+_QUIET_S = 2.0
+_REDRAW_EVERY_S = 0.2
 _LOG_EVERY_S = 10.0
+_ENOUGH_FOR_A_PACE = 0.02  # a share of the whole
 
 
 class Progress:
@@ -19,19 +21,28 @@ class Progress:
 
     def __init__(self, task: str) -> None:
         self._task = task
-        self._next = 0.0
-        self._first: tuple[float, float] | None = None  # the pace is taken from here on, without start-up
+        self._next_line: float | None = None
+        # The pace is measured from the first work done, so that starting up does not count: (time, share).
+        self._first_work: tuple[float, float] | None = None
 
     def __call__(self, share: float) -> None:
         now, terminal = time.monotonic(), sys.stderr.isatty()
-        since, done_then = self._first = self._first or (now, share)
+        if self._next_line is None:
+            self._next_line = now + _QUIET_S
+        if share > 0 and self._first_work is None:
+            self._first_work = now, share
         if share >= 1 and terminal:
             print("\r\x1b[K", end="", file=sys.stderr, flush=True)
-        elif done_then < share < 1 and now >= max(self._next, since + _PATIENCE_S):
-            self._next = now + (0.2 if terminal else _LOG_EVERY_S)
-            left_s = (now - since) * (1 - share) / (share - done_then)
-            line = f"{self._task}: {share:.0%}, about {left_s:.0f} s left"
+        elif share < 1 and now >= self._next_line:
+            self._next_line = now + (_REDRAW_EVERY_S if terminal else _LOG_EVERY_S)
+            line = f"{self._task}: {share:.0%}{self._time_left(now, share)}"
             if terminal:
                 print(f"\r\x1b[K{line}", end="", file=sys.stderr, flush=True)
             else:
                 remark(line)
+
+    def _time_left(self, now: float, share: float) -> str:
+        since, done_then = self._first_work or (now, share)
+        if share - done_then < _ENOUGH_FOR_A_PACE:
+            return ""
+        return f", about {(now - since) * (1 - share) / (share - done_then):.0f} s left"
