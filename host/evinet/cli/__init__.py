@@ -2,14 +2,18 @@
 
 import pkgutil
 import sys
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from importlib import import_module
 
 import typer
 
 from evinet.cli import commands
 from evinet.cli.ending import unwinding_on_signals, watch_standard_output
+from evinet.cli.waiting import showing_progress
 from evinet.errors import EvinetError
+
+# These ask questions, or say for themselves what they are waiting for.
+_TALKATIVE = ("demo", "flash", "gateway", "logins", "monitor", "rehearse", "serve", "update")
 
 
 def _command_modules(wanted: str | None) -> dict[str, str]:
@@ -56,7 +60,10 @@ def main(argv: list[str] | None = None) -> None:
     argv = sys.argv[1:] if argv is None else argv
     watch_standard_output()
     try:
-        with unwinding_on_signals():
+        with (
+            unwinding_on_signals(),
+            showing_progress() if argv and argv[0] not in _TALKATIVE else nullcontext(),
+        ):
             try:
                 build_app(argv[0] if argv else None)(argv, prog_name="evinet")
             finally:

@@ -11,6 +11,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from evinet.cli.output import remark
+from evinet.cli.waiting import make_way
 from evinet.errors import EvinetError
 
 
@@ -45,6 +46,8 @@ class _StandardOutput(io.FileIO):
     _failing = False
 
     def write(self, data: Any) -> int:
+        if self.isatty():
+            make_way()
         try:
             written = super().write(data)
         except OSError as error:

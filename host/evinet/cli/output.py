@@ -10,6 +10,8 @@ from typing import Annotated, Any
 
 import typer
 
+from evinet.cli.waiting import make_way
+
 _CONTROL_CHARACTERS = dict.fromkeys([*range(0x20), *range(0x7F, 0xA0)], " ")
 
 
@@ -28,6 +30,7 @@ def printable(text: str) -> str:
 
 def remark(text: str) -> None:
     """Tell the user something that is not a result, on standard error."""
+    make_way()
     if sys.stderr is not None:
         with suppress(OSError):  # a closed or full log is no reason to stop the work
             print(printable(text), file=sys.stderr, flush=True)

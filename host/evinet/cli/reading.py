@@ -10,6 +10,7 @@ import typer
 
 from evinet.cli.output import remark
 from evinet.errors import EvinetError
+from evinet.progress import report
 
 if TYPE_CHECKING:
     from evinet.tables import Table
@@ -133,6 +134,7 @@ def read_and_tell(
     from evinet.tables import MAX_BYTES, read_table
 
     piped = str(path) == "-"
+    report("Reading" if piped else f"Reading {Path(path).name}")
     table = read_table(
         sys.stdin.buffer.read(MAX_BYTES + 1) if piped else path,
         "standard input" if piped else None,
@@ -146,6 +148,7 @@ def read_and_tell(
         kind=kind,
         unit=unit,
     )
+    report("Working")
     for line in table.account(_PROBLEMS_SHOWN):
         remark(f"{table.name}: {line}")
     return table

@@ -10,6 +10,7 @@ from sqlalchemy import Row
 from evinet.channels import CHANNELS, in_usual_order
 from evinet.fleet.queries import Queries
 from evinet.model import Model
+from evinet.progress import counted
 from evinet.readings import Reading
 from evinet.store import outcomes
 from evinet.store.assets import RegisterEntry
@@ -44,7 +45,7 @@ def stored_readings(
     with queries.store.reading() as db:
         queries.catalogue.refresh(db)
         epoch_of = epochs(db, queries.site)
-        for entry in entries:
+        for entry in counted(entries, "Exporting"):
             for part in all_rows(db, entry.row_id, start_ms, end_ms):
                 for _, rows in groupby(part, lambda row: (row.judged_by, row.model_id)):
                     yield from _spell_out(queries, entry, list(rows), epoch_of)

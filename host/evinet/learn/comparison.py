@@ -13,6 +13,7 @@ from evinet import learn
 from evinet.errors import EvinetError
 from evinet.learn.folds import assign_folds
 from evinet.learn.scoring import Rates, set_rates
+from evinet.progress import counted
 
 MAX_CLASSES = 100
 _ALL_SETS_UP_TO = 5  # classes; with more, meta-classes are pairs
@@ -83,7 +84,7 @@ def compare_classifiers(
         scaler = StandardScaler().fit(values[train][:, measured])
         scaled = [scaler.transform(rows[:, measured]) for rows in (values[train], hidden[test])]
         splits.append((scaled[0], y[train], scaled[1], np.flatnonzero(test)))
-    for method, model in _classifiers(len(classes)).items():
+    for method, model in counted(_classifiers(len(classes)).items(), "Comparing"):
         fills_gaps = bool(np.isnan(hidden).any()) and not get_tags(model).input_tags.allow_nan
         try:
             best, sets = _held_out_decisions(model, splits, truth.shape, fills_gaps)

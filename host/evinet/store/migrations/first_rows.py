@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 import sqlalchemy as sa
 
 from evinet.alarms import Alarm, Observation, Verdict
+from evinet.progress import counted
 from evinet.readings import Reading
 from evinet.store import schema
 from evinet.store.models import BUILT_IN, FIRST_BUILT_IN_ID
@@ -68,7 +69,7 @@ class FirstRows:
             " UNION ALL SELECT * FROM arrivals WHERE asset_id = :id"
         )
         positions = count(1)
-        for asset in self._assets:
+        for asset in counted(self._assets, "Upgrading the database"):
             unseen = {}
             result = self._db.execute(query, {"id": asset.id}, execution_options={"yield_per": 5000})
             for part in result.partitions():
