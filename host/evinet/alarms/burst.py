@@ -41,7 +41,7 @@ def follow_degassing(readings: list[tuple[Sensor, float]], time: float, interval
 
 
 def is_recovery(sensor: Sensor, peak: float, sensors: Iterable[Sensor], time: float, interval: float) -> bool:
-    """Whether a step only undoes a spell of low readings. After real degassing, the other gases stay down."""
+    """Whether a step only undoes a run of low readings. After real degassing, the other gases stay down."""
     before = sensor.before_fall
     if time > sensor.fall_expires or sensor.base >= before:
         return False

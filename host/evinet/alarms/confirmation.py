@@ -15,6 +15,7 @@ from evinet.gas.names import PAPER_GASES
 # Readings in a row that confirm a condition: one that has plainly changed, and one that noise may have
 # carried across a limit.
 PLAIN, BORDERLINE = 3, 6
+_READINGS_BETWEEN_DESCRIPTIONS = 24
 
 
 def channels_to_blame(rules: Rules, observation: Observation, values: dict[str, float]) -> tuple[str, ...]:
@@ -111,19 +112,18 @@ class Confirmation:
         if confirmed >= (known.condition if known else INVESTIGATE):
             self.last_reached = clock
             self.since_described += 1
-            if (
-                known
-                and confirmed == known.condition
-                and readings > 1
-                and self.since_described < 4 * BORDERLINE
-            ):
-                return known
+            # A monitor's symptom is described anew only when another gas has come to the fore.
+            unchanged = known if known and confirmed == known.condition and readings > 1 else None
+            if unchanged and self.since_described < _READINGS_BETWEEN_DESCRIPTIONS:
+                return unchanged
             self.since_described = 0
             new = describe_condition(rules, observation, values, confirmed)
-            if known and confirmed == known.condition and readings > 1:
-                # A monitor's symptom is described anew only when another gas has come to the fore.
-                same = set(new.channels) <= set(known.channels) and new.outvoted == known.outvoted
-                return known if same else new
+            if (
+                unchanged
+                and set(new.channels) <= set(unchanged.channels)
+                and new.outvoted == unchanged.outvoted
+            ):
+                return unchanged
             return new
         if known is None or self.recent[-1] >= known.condition:
             return known

@@ -58,7 +58,7 @@ class Ledger:
         """Bring the alarms into line with a source's symptoms. Each alarm that has news gives one event."""
         name, symptoms = update.name, update.source.symptoms
         slack = same_incident(update.source.spacing)
-        placed = []
+        placed = []  # each symptom that is news, with its `home`: the alarm that holds it
         for key, symptom in symptoms.items():
             home = next((each for each in self.open if key in each.symptoms.get(name, ())), None)
             if home is None and self._is_old_news(symptom, update.time, slack):

@@ -20,6 +20,7 @@ from evinet.alarms.watch import AssetWatch
 from evinet.assets import UNKNOWN, Asset
 from evinet.channels import channel, measured
 from evinet.diagnosis import Context, Trend, diagnose, look_back
+from evinet.diagnosis.context import joined
 from evinet.errors import EvinetError
 from evinet.model import Model
 from evinet.readings import SourceKind
@@ -181,10 +182,6 @@ def _observations(
     model: Model, logs: list[_Log], kind: SourceKind, degassed: Sequence[float]
 ) -> Iterator[Observation]:
     """Those of one log after another. They are diagnosed a few thousand at a time, to bound the memory."""
-
-    def joined(arrays: list[NDArray[Any]]) -> NDArray[Any]:
-        return arrays[0] if len(arrays) == 1 else np.concatenate(arrays)
-
     channels, width, laboratory = logs[0].replay.channels, len(model.features), kind == "laboratory"
     times, values = joined([log.replay.times for log in logs]), joined([log.replay.values for log in logs])
     dated = joined([log.dated for log in logs])

@@ -82,7 +82,8 @@ class SourceWatch:
         values = measurements(observation.values)
         if not values:
             return False
-        stands_alone = not 0 < interval <= _LONGEST_WAIT
+        stands_alone = not 0 < interval <= _LONGEST_WAIT  # no next reading comes soon enough to confirm it
+        # How long the source was silent before this reading, if it was.
         gap = time - self.fresh if dated and time > stale_after(self.fresh, interval) else 0.0
         if dated:
             self.fresh = time

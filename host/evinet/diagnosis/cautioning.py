@@ -33,7 +33,7 @@ def missing_channels(found: Diagnoses) -> list[list[str]]:
 def cautions(found: Diagnoses, node_names: Sequence[str] | None = None) -> list[list[str]]:
     """For each row, short phrases such as `C2H2 not measured` or `nodes disagree`."""
     said: list[list[str]] = [[] for _ in range(len(found))]
-    unknown, measured = found.condition == UNKNOWN, np.isfinite(found.readings).any(axis=1)
+    unknown, measured = found.condition == UNKNOWN, np.isfinite(found.readings).sum(axis=1) > 0
     transformer = is_transformer(found.features)
     for row, missing in enumerate(missing_channels(found)):
         if missing and (measured[row] or not unknown[row]):

@@ -50,6 +50,11 @@ class Inputs:
     laboratory: NDArray[np.bool_]
 
 
+def joined(arrays: Sequence[NDArray[Any]]) -> NDArray[Any]:
+    """The arrays one after another. A single one is not copied, as it may hold a million rows."""
+    return arrays[0] if len(arrays) == 1 else np.concatenate(arrays)
+
+
 def checked_inputs(model: Model, values: ArrayLike, context: Context) -> Inputs:
     features, given = model.features, np.asarray(values, dtype=np.float64)
     if given.shape[-1:] != (len(features),):

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from evinet.assets import INVESTIGATE, NORMAL, UNKNOWN
 from evinet.channels import channel
 from evinet.diagnosis.diagnosing import diagnose
-from evinet.diagnosis.scoring import Verdicts
+from evinet.diagnosis.scoring import Predictions
 from evinet.gas import GASES, METHOD_TITLES, NORMAL_LIMITS_PPM, ZONE_CLASSES, is_transformer, zone_names
 from evinet.gas.limits import pick
 from evinet.model import Cases, Model, Recipe, train
@@ -28,18 +28,18 @@ def fit_folds(cases: Cases, folds: Iterable[NDArray[np.bool_]], recipe: Recipe) 
     return [(held, train(cases[~held], recipe)) for held in folds]
 
 
-def held_out_verdicts(fits: Fits, values: Floats, rule: str = "micer", trusting: bool = False) -> Verdicts:
+def held_out_verdicts(fits: Fits, values: Floats, rule: str = "micer", trusting: bool = False) -> Predictions:
     """Diagnose each row of `values`, which may have several nodes, with the model that did not see it.
 
     A row that no fold holds out gets no diagnosis.
     """
     nothing = diagnose(fits[0][1], np.full(values.shape, np.nan))
-    verdicts = {field.name: getattr(nothing, field.name).copy() for field in fields(Verdicts)}
+    predictions = {field.name: getattr(nothing, field.name).copy() for field in fields(Predictions)}
     for held, model in fits:
         found = diagnose(model, values[held], rule=rule, trusting=trusting)
-        for name, array in verdicts.items():
+        for name, array in predictions.items():
             array[held] = getattr(found, name)
-    return Verdicts(**verdicts)
+    return Predictions(**predictions)
 
 
 def _in_whole_ppm(cases: Cases) -> Floats:
@@ -47,13 +47,13 @@ def _in_whole_ppm(cases: Cases) -> Floats:
     return np.where([channel(name).is_gas for name in cases.features], np.rint(cases.values), cases.values)
 
 
-def our_verdicts(fits: Fits, cases: Cases) -> Verdicts:
-    """evinet's verdicts on the held-out rows. The condition is judged on gases in whole ppm."""
+def our_verdicts(fits: Fits, cases: Cases) -> Predictions:
+    """evinet's predictions on the held-out rows. The condition is judged on gases in whole ppm."""
     condition = held_out_verdicts(fits, _in_whole_ppm(cases)).condition
     return replace(held_out_verdicts(fits, cases.values), condition=condition)
 
 
-def _paper_verdicts(cases: Cases, folds: Iterable[NDArray[np.bool_]]) -> Verdicts:
+def _paper_verdicts(cases: Cases, folds: Iterable[NDArray[np.bool_]]) -> Predictions:
     """The paper reads gases as percentages. It cannot use gaps, or labels that are sets."""
     from evinet.learn import MahalanobisClassifier
 
@@ -73,10 +73,10 @@ def _paper_verdicts(cases: Cases, folds: Iterable[NDArray[np.bool_]]) -> Verdict
     for held in folds:
         known, asked = ~held & complete & certain, held & complete
         diagnosis[asked], fault[asked] = predicted(known, asked), predicted(known & cases.faulty, asked)
-    return Verdicts(diagnosis, fault=fault)
+    return Predictions(diagnosis, fault=fault)
 
 
-def _classical_verdicts(cases: Cases) -> Iterator[tuple[str, Verdicts]]:
+def _classical_verdicts(cases: Cases) -> Iterator[tuple[str, Predictions]]:
     """Each method as it is used in practice: healthy while no gas is above its limit."""
     gases, rounded = (pick(cases.features, values, GASES) for values in (cases.values, _in_whole_ppm(cases)))
     index = {name: c for c, name in enumerate(cases.classes)}
@@ -85,13 +85,13 @@ def _classical_verdicts(cases: Cases) -> Iterator[tuple[str, Verdicts]]:
     for method in _CLASSICAL:
         named = [set(ZONE_CLASSES.get(zone, ())) - {"Normal"} for zone in zone_names(method, gases)]
         fault = np.array([index.get(types.pop(), -1) if len(types) == 1 else -1 for types in named])
-        yield METHOD_TITLES[method], Verdicts(np.where(above, fault, healthy), fault=fault)
+        yield METHOD_TITLES[method], Predictions(np.where(above, fault, healthy), fault=fault)
     condition = np.where((rounded > NORMAL_LIMITS_PPM).any(axis=1), INVESTIGATE, NORMAL)
     condition[~(rounded > 0).any(axis=1)] = UNKNOWN
-    yield LIMITS, Verdicts(np.where(above, -1, healthy), condition=condition)
+    yield LIMITS, Predictions(np.where(above, -1, healthy), condition=condition)
 
 
-def compare_methods(cases: Cases, fits: Fits) -> dict[str, Verdicts]:
-    """Every method's verdicts on the held-out rows."""
-    verdicts = {OURS: our_verdicts(fits, cases), PAPER: _paper_verdicts(cases, (held for held, _ in fits))}
-    return verdicts | (dict(_classical_verdicts(cases)) if is_transformer(cases.features) else {})
+def compare_methods(cases: Cases, fits: Fits) -> dict[str, Predictions]:
+    """Every method's predictions on the held-out rows."""
+    predictions = {OURS: our_verdicts(fits, cases), PAPER: _paper_verdicts(cases, (held for held, _ in fits))}
+    return predictions | (dict(_classical_verdicts(cases)) if is_transformer(cases.features) else {})

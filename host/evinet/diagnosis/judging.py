@@ -12,7 +12,7 @@ from evinet.diagnosis.fusion import Fused, fuse
 from evinet.diagnosis.nodes import SET_ASIDE, Nodes, consensus
 from evinet.diagnosis.trust import count_votes
 from evinet.gas import FINDINGS, GASES
-from evinet.gas.condition import Conditions, assess, judge_levels, risk_of
+from evinet.gas.condition import Conditions, judge_gases, judge_levels, risk_of
 from evinet.gas.history import Past
 from evinet.gas.limits import RowLimits, pick
 from evinet.gas.types import can_name_a_type, supported_types, types_by_triangle
@@ -63,7 +63,7 @@ def judge_transformers(
         groups.append(~disputed[:, None] | (node_level == worst))
         weight = np.where(groups[-1], weight, weight * SET_ASIDE)
     values = consensus(inputs.values, *groups)
-    found = assess(inputs.channels, values, limits, past)
+    found = judge_gases(inputs.channels, values, limits, past)
 
     outvoted = np.zeros(len(values), bool)
     if nodes.trust:

@@ -18,7 +18,7 @@ _FAMILIES = {"D1": "D", "D2": "D", "T1": "T", "T2": "T", "T3": "T"}  # any other
 
 
 @dataclass(frozen=True)
-class Verdicts:
+class Predictions:
     """What a method said of each row. Most methods give only some of this."""
 
     diagnosis: NDArray[np.intp]  # -1 where it names no single class
@@ -28,19 +28,19 @@ class Verdicts:
     type_probability: Floats | None = None  # given that there is a fault
     condition: NDArray[np.intp] | None = None
 
-    def __getitem__(self, rows: NDArray[np.bool_]) -> "Verdicts":
-        return Verdicts(**{name: array[rows] for name, array in vars(self).items() if array is not None})
+    def __getitem__(self, rows: NDArray[np.bool_]) -> "Predictions":
+        return Predictions(**{name: array[rows] for name, array in vars(self).items() if array is not None})
 
     def right(self, cases: Cases) -> NDArray[np.bool_]:
         return _is_among(self.diagnosis, cases.labels)
 
-    def of_types(self, cases: Cases) -> tuple["Verdicts", Cases]:
+    def of_types(self, cases: Cases) -> tuple["Predictions", Cases]:
         """The fault rows that are labelled with one type or two, with the likeliest fault as diagnosis."""
         typed = cases.faulty & (cases.labels.sum(axis=1) <= 2)
         fault = self.diagnosis if self.fault is None else self.fault
         is_fault = np.array([name != cases.normal for name in cases.classes])
         answer = None if self.answer is None else self.answer & is_fault
-        return Verdicts(fault, answer, self.type_probability)[typed], cases[typed]
+        return Predictions(fault, answer, self.type_probability)[typed], cases[typed]
 
 
 @dataclass(frozen=True)
@@ -97,42 +97,42 @@ def _is_among(named: NDArray[np.intp], accepted: NDArray[np.bool_]) -> NDArray[n
     return accepted[np.arange(len(named)), named] & (named >= 0)
 
 
-def calibration_bins(verdicts: Verdicts, cases: Cases) -> CalibrationBins:
-    assert verdicts.probability is not None
-    named = verdicts.diagnosis >= 0
-    stated = verdicts.probability[named, verdicts.diagnosis[named]]
+def calibration_bins(predictions: Predictions, cases: Cases) -> CalibrationBins:
+    assert predictions.probability is not None
+    named = predictions.diagnosis >= 0
+    stated = predictions.probability[named, predictions.diagnosis[named]]
     bins = np.minimum(stated * _BINS, _BINS - 1).astype(int)
-    rows, total, right = (np.bincount(bins, each) for each in (None, stated, verdicts.right(cases)[named]))
+    rows, total, right = (np.bincount(bins, each) for each in (None, stated, predictions.right(cases)[named]))
     used = rows > 0
     return CalibrationBins(rows[used], total[used] / rows[used], right[used] / rows[used])
 
 
-def score(verdicts: Verdicts, cases: Cases) -> Score:
+def score(predictions: Predictions, cases: Cases) -> Score:
     missed = false_alarms = coverage = size = error = None
     if cases.normal:
-        called_healthy = verdicts.diagnosis == cases.classes.index(cases.normal)
+        called_healthy = predictions.diagnosis == cases.classes.index(cases.normal)
         missed, false_alarms = _mean(called_healthy[cases.faulty]), _mean(~called_healthy[~cases.faulty])
-    if verdicts.answer is not None:
-        coverage = _mean(np.any(verdicts.answer & cases.labels, axis=1))
-        size = _mean(verdicts.answer.sum(axis=1))
-    if verdicts.probability is not None and (verdicts.diagnosis >= 0).any():
-        bins = calibration_bins(verdicts, cases)
+    if predictions.answer is not None:
+        coverage = _mean(np.any(predictions.answer & cases.labels, axis=1))
+        size = _mean(predictions.answer.sum(axis=1))
+    if predictions.probability is not None and (predictions.diagnosis >= 0).any():
+        bins = calibration_bins(predictions, cases)
         error = float(np.average(np.abs(bins.stated - bins.right), weights=bins.rows))
-    return Score(len(cases), _mean(verdicts.right(cases)), missed, false_alarms, coverage, size, error)
+    return Score(len(cases), _mean(predictions.right(cases)), missed, false_alarms, coverage, size, error)
 
 
-def type_score(verdicts: Verdicts, cases: Cases) -> TypeScore:
-    verdicts, cases = verdicts.of_types(cases)
+def type_score(predictions: Predictions, cases: Cases) -> TypeScore:
+    predictions, cases = predictions.of_types(cases)
     families = np.array([_FAMILIES.get(name, name) for name in cases.classes])
-    family = _mean(_is_among(verdicts.diagnosis, cases.labels @ (families[:, None] == families)))
-    found = score(verdicts, cases)
+    family = _mean(_is_among(predictions.diagnosis, cases.labels @ (families[:, None] == families)))
+    found = score(predictions, cases)
     return TypeScore(
         found.rows, found.right, family, found.coverage, found.answer_size, found.calibration_error
     )
 
 
-def condition_score(verdicts: Verdicts, cases: Cases) -> ConditionScore:
-    condition = np.full(len(cases), UNKNOWN) if verdicts.condition is None else verdicts.condition
+def condition_score(predictions: Predictions, cases: Cases) -> ConditionScore:
+    condition = np.full(len(cases), UNKNOWN) if predictions.condition is None else predictions.condition
     known = condition != UNKNOWN
     healthy, faulty = condition[known & ~cases.faulty], condition[known & cases.faulty]
     return ConditionScore(
@@ -146,11 +146,11 @@ def condition_score(verdicts: Verdicts, cases: Cases) -> ConditionScore:
     )
 
 
-def confusion(verdicts: Verdicts, cases: Cases) -> dict[str, list[int]]:
+def confusion(predictions: Predictions, cases: Cases) -> dict[str, list[int]]:
     """For each label, sets included, how many of its rows got each class, and then how many got none."""
     # Sorting the complements puts the labels in the order of the classes.
     complements, which = np.unique(~cases.labels, axis=0, return_inverse=True)
     counts = np.zeros((len(complements), len(cases.classes) + 1), int)
-    np.add.at(counts, (which.ravel(), verdicts.diagnosis), 1)
+    np.add.at(counts, (which.ravel(), predictions.diagnosis), 1)
     order = np.argsort(-complements.sum(axis=1), kind="stable")
     return {"|".join(np.array(cases.classes)[~complements[row]]): counts[row].tolist() for row in order}

@@ -69,8 +69,8 @@ def _judge_tap_changer(gases: Floats) -> tuple[Floats, Conditions]:
     return score, np.where(np.isnan(total), UNKNOWN, condition)
 
 
-class Assessment(NamedTuple):
-    """Arrays over rows."""
+class GasCondition(NamedTuple):
+    """What the levels and the history say together. Arrays over rows."""
 
     condition: Conditions
     of_gases: Conditions  # the condition that the five gases give by themselves
@@ -80,7 +80,7 @@ class Assessment(NamedTuple):
     rising: NDArray[np.bool_]  # (rows, channels): the rises that matter
 
 
-def assess(channels: tuple[str, ...], values: Floats, limits: RowLimits, past: Past) -> Assessment:
+def judge_gases(channels: tuple[str, ...], values: Floats, limits: RowLimits, past: Past) -> GasCondition:
     """For `values` (rows, channels)."""
     levels, gases = judge_levels(channels, values, limits), pick(channels, values, GASES)
     main_tank = ~limits.tap_changer
@@ -110,7 +110,7 @@ def assess(channels: tuple[str, ...], values: Floats, limits: RowLimits, past: P
     stray = main_tank & (levels.of_gases > NORMAL) & (levels.of_gases < ACT)
     if stray.any():
         stray &= fits_stray_gassing(gases, limits)
-    return Assessment(
+    return GasCondition(
         condition=Levels(levels.score, of_gases, least).condition,
         of_gases=of_gases,
         score=levels.score + rise + paper * of_limit.max(axis=1),

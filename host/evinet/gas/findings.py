@@ -14,7 +14,7 @@ FINDINGS = {
     "that does not rule out an arc.",
     "rising": "A gas is rising by more than its measurement can explain.",
 }
-PAPER, STRAY_GASSING, TAP_CHANGER_LEAK, RISING = range(len(FINDINGS))
+PAPER, RISING = list(FINDINGS).index("paper"), list(FINDINGS).index("rising")  # their columns in an array
 
 _STRAY_ZONES = np.array([zone in ("S", "O", "undetermined") for zone in (*TRIANGLE_4.zones, None)])
 

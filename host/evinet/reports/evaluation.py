@@ -6,12 +6,19 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from evinet.charts import Figure, Grid, Section, figure, plain, style, write_page
-from evinet.diagnosis.scoring import Verdicts, calibration_bins, condition_score, confusion, score, type_score
+from evinet.diagnosis.scoring import (
+    Predictions,
+    calibration_bins,
+    condition_score,
+    confusion,
+    score,
+    type_score,
+)
 from evinet.gas import is_transformer
 from evinet.model import Cases
 
-# Each method's verdicts and their cases, by the name of those rows and of the method.
-Results = Mapping[tuple[str, str], tuple[Verdicts, Cases]]
+# Each method's predictions and their cases, by the name of those rows and of the method.
+Results = Mapping[tuple[str, str], tuple[Predictions, Cases]]
 
 
 class ScoreTable(NamedTuple):
@@ -22,8 +29,8 @@ class ScoreTable(NamedTuple):
 
 class _Measures(NamedTuple):
     title: str
-    scorer: Callable[[Verdicts, Cases], Any]
-    needs: str  # the field of the verdicts without which a method is not listed
+    scorer: Callable[[Predictions, Cases], Any]
+    needs: str  # the field of the predictions without which a method is not listed
     columns: dict[str, str]  # a heading and a format for each field of the score
     legend: str
 
@@ -66,9 +73,9 @@ _CONDITION = _Measures(
 
 def _score_table(measures: _Measures, results: Results) -> ScoreTable:
     rows = []
-    for (scope, method), (verdicts, cases) in results.items():
-        if getattr(verdicts, measures.needs) is not None:
-            figures = astuple(measures.scorer(verdicts, cases))
+    for (scope, method), (predictions, cases) in results.items():
+        if getattr(predictions, measures.needs) is not None:
+            figures = astuple(measures.scorer(predictions, cases))
             cells = zip(figures, measures.columns.values(), strict=True)
             if any(figures):
                 rows.append([scope, method, *("     -" if x is None else format(x, f) for x, f in cells)])
@@ -82,29 +89,29 @@ def score_tables(results: Results) -> list[ScoreTable]:
     return [_score_table(measures, results) for measures in shown]
 
 
-def score_record(verdicts: Verdicts, cases: Cases) -> dict[str, Any]:
+def score_record(predictions: Predictions, cases: Cases) -> dict[str, Any]:
     """Every measure, for JSON."""
-    return asdict(score(verdicts, cases)) | {
-        "type": None if verdicts.fault is None else asdict(type_score(verdicts, cases)),
-        "condition": None if verdicts.condition is None else asdict(condition_score(verdicts, cases)),
+    return asdict(score(predictions, cases)) | {
+        "type": None if predictions.fault is None else asdict(type_score(predictions, cases)),
+        "condition": None if predictions.condition is None else asdict(condition_score(predictions, cases)),
     }
 
 
-def confusion_grid(verdicts: Verdicts, cases: Cases) -> Grid:
-    rows = [[label, *counts] for label, counts in confusion(verdicts, cases).items()]
+def confusion_grid(predictions: Predictions, cases: Cases) -> Grid:
+    rows = [[label, *counts] for label, counts in confusion(predictions, cases).items()]
     return Grid(("Label", *cases.classes, "None"), rows)
 
 
-def calibration_grid(verdicts: Verdicts, cases: Cases) -> Grid:
-    bins = zip(*calibration_bins(verdicts, cases), strict=True)
+def calibration_grid(predictions: Predictions, cases: Cases) -> Grid:
+    bins = zip(*calibration_bins(predictions, cases), strict=True)
     rows = [
         [f"{count:.0f}", f"{claim:4.0%}", f"{hit:4.0%}", "#" * round(20 * hit)] for count, claim, hit in bins
     ]
     return Grid(("Rows", "Probability", "Right", ""), rows)
 
 
-def _confusion_figure(verdicts: Verdicts, cases: Cases) -> Figure:
-    counts = confusion(verdicts, cases)
+def _confusion_figure(predictions: Predictions, cases: Cases) -> Figure:
+    counts = confusion(predictions, cases)
     trace = {
         "type": "heatmap",
         "x": [plain(name) for name in (*cases.classes, "None")],
@@ -119,8 +126,8 @@ def _confusion_figure(verdicts: Verdicts, cases: Cases) -> Figure:
     return figure([trace], "Confusion matrix", x="Diagnosis", y="Label", height=440, **axes)
 
 
-def _calibration_figure(verdicts: Verdicts, cases: Cases) -> Figure:
-    counts, claims, hits = calibration_bins(verdicts, cases)
+def _calibration_figure(predictions: Predictions, cases: Cases) -> Figure:
+    counts, claims, hits = calibration_bins(predictions, cases)
     ideal = {
         "x": [0, 1],
         "y": [0, 1],
@@ -142,8 +149,8 @@ def _calibration_figure(verdicts: Verdicts, cases: Cases) -> Figure:
 
 
 def write_evaluation(
-    path: Path, title: str, tables: list[ScoreTable], verdicts: Verdicts, cases: Cases
+    path: Path, title: str, tables: list[ScoreTable], predictions: Predictions, cases: Cases
 ) -> None:
-    figures = [_confusion_figure(verdicts, cases), _calibration_figure(verdicts, cases)]
+    figures = [_confusion_figure(predictions, cases), _calibration_figure(predictions, cases)]
     sections = [Section(table.title, [table.legend, table.grid]) for table in tables]
     write_page(path, title, [Section("evinet on held-out rows", figures), *sections])

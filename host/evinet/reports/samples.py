@@ -13,6 +13,7 @@ from evinet.alarms.replay import replay
 from evinet.assets import Asset
 from evinet.diagnosis import Context, Diagnoses, diagnose, look_back, with_trends
 from evinet.diagnosis.advising import weigh_channels
+from evinet.diagnosis.context import joined
 from evinet.model import Model
 from evinet.model.views import Floats
 from evinet.reports.summary import Tally
@@ -94,10 +95,6 @@ class Samples:
 
 def samples_of(model: Model, tables: Sequence[Table]) -> Samples:
     """The rows of these tables, one after another. An asset has one history, whichever tables it is in."""
-
-    def joined(columns: list[np.ndarray]) -> np.ndarray:
-        return columns[0] if len(columns) == 1 else np.concatenate(columns)
-
     records, numbers = _number_assets(tables)
     places = joined([own[table.asset_index] for own, table in zip(numbers, tables, strict=True)])
     assets = np.array([*records, Asset("")], object)[places]

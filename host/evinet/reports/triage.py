@@ -3,13 +3,14 @@ this."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from datetime import UTC, date, datetime, timedelta
+from datetime import date, datetime, timedelta
 from math import isfinite
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from evinet.alarms.alarm import utc_time
 from evinet.assets import CONDITIONS, NORMAL, UNKNOWN, WATCH, Asset
 from evinet.channels import channel
 from evinet.diagnosis import Diagnoses, advise_all
@@ -22,7 +23,6 @@ from evinet.reports.summary import condition_names
 from evinet.tables import Table
 
 _DAY_S = 86400
-_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MONITOR_GRACE_DAYS = 3  # a monitor's log may end on this long a run of failed readings unremarked
 
 
@@ -137,7 +137,7 @@ def _deciding_rows(
     # Samples of one day count together. A monitor's readings follow one another.
     moments = np.where(laboratory, days, times)
     # A mistyped year must not hide the sample that is really the newest.
-    past = days <= (as_of - _EPOCH.date()).days
+    past = days <= (as_of - date(1970, 1, 1)).days
     by_asset = []
     for rows in assets:
         current = [rows[sound[rows] & np.isnan(times[rows])]]  # an undated row may be the newest
@@ -176,7 +176,7 @@ def _highest(rows: list[Rows], by: Floats) -> int:
 
 
 def _moment(time: float) -> datetime | None:
-    return _EPOCH + timedelta(seconds=time) if isfinite(time) else None
+    return utc_time(time) if isfinite(time) else None
 
 
 def _doubts(

@@ -1,7 +1,7 @@
 """Reading the tables that laboratories and monitors write. Every command reads through `read_table`."""
 
 from evinet.tables.archive import MAX_ROWS
-from evinet.tables.naming import match_asset
+from evinet.tables.matching import match_asset
 from evinet.tables.notes import Choice, Note, Problem, TableError, Taken
 from evinet.tables.reader import AUTO, read_sample, read_table
 from evinet.tables.register import Register, read_register

@@ -24,7 +24,8 @@ _COMPARTMENTS: dict[Compartment, str] = {
     r"top|bottom|middle|drain|valve",
 }
 _FLUIDS: dict[Fluid, str] = {  # the first that fits is meant
-    "natural_ester": r"natural|vegetable|vegetal|fr ?3|biotemp|midel en|soy\w*|rapeseed|ne",
+    "natural_ester": r"natur[ae]le?|naturlich\w*|vegetable|vegetale?|"
+    r"fr ?3|biotemp|midel en|soy\w*|rapeseed|ne",
     "synthetic_ester": r"synth\w* ester|ester (synth|sint)\w*|midel( 7131)?|envirotemp 200|se",
     "silicone": r"sili[ck]on[ea]?|sil",
     "mineral": r"mineral\w*|min|mo|nytro|diala|naphthenic|paraffinic|(un)?inhibited|^oil$",
@@ -59,9 +60,8 @@ def is_tap_changers_name(name: str) -> bool:
 
     A tap changer's limits are far higher than a main tank's, so the word alone is not enough.
     """
-    return bool(re.fullmatch(rf".*\d\w? (?:{_TAP_CHANGER})", " ".join(words_of(name)))) and names_tap_changer(
-        name
-    )
+    words = " ".join(words_of(name))
+    return bool(re.fullmatch(rf".*\d\w? (?:{_TAP_CHANGER})", words)) and names_tap_changer(name)
 
 
 def fluid_of(cell: Cell) -> Fluid | None:

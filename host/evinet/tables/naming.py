@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from hashlib import sha256
@@ -13,7 +13,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from evinet.assets import Asset, name_key
-from evinet.errors import EvinetError
 from evinet.tables.cells import Cell, folded, quoted, text_of
 from evinet.tables.facts import (
     FACT_READERS,
@@ -29,7 +28,7 @@ from evinode.wire import MAX_NAME
 IDENTIFYING_ROLES = ("asset", "asset_number", "substation", "compartment", "apparatus")
 # The field of `Asset` that each other role gives.
 FIELDS = {"fluid": "fluid", "sealed": "sealed", "breathing": "sealed", "year": "year", "rating": "rating_mva"}
-_DITTO = ('"', "''", "〃", "ditto", "idem")
+_DITTO = ('"', "''", "〃", "ditto", "-do-", "do.", "idem", "same as above")
 _TAP_CHANGER = "tap changer"
 _TAP_CHANGER_TANKS = {"selector": r"\bsel(ector)?\b", "diverter": r"\bdiv(erter)?\b"}
 
@@ -152,9 +151,7 @@ def _carry_down(
     carried, placed = [], []
     for start, end in zip(sheet_starts, [*sheet_starts[1:], len(names)], strict=True):
         given = [text for text in substations[start:end] if text]
-        if given and len(given) == len(
-            set(given)
-        ):  # each substation is written once, at the head of its group
+        if given and len(given) == len(set(given)):  # each is written once, at the head of its group
             for row in range(start + 1, end):
                 if not substations[row] and substations[row - 1]:
                     substations[row] = substations[row - 1]
@@ -238,7 +235,7 @@ def _records(identities: list[Identity]) -> list[Asset]:
             f"({each.number})" if each.number and len(numbers[name, substation, part_key]) > 1 else "",
             part,
         ]
-        place = "" if _starts_with(each.name, each.substation) else each.substation
+        place = "" if starts_with(each.name, each.substation) else each.substation
         asset_id = _id_of(" ".join(filter(None, [place, *own])))
         ids[asset_id.lower()] += 1
         if ids[asset_id.lower()] > 1:
@@ -249,7 +246,7 @@ def _records(identities: list[Identity]) -> list[Asset]:
     return records
 
 
-def _starts_with(name: str, substation: str) -> bool:
+def starts_with(name: str, substation: str) -> bool:
     return folded(name).startswith(folded(substation) + " ")
 
 
@@ -288,30 +285,3 @@ def _add_facts(assets: Assets, cells: Mapping[str, list[Cell]], headings: Mappin
             "compartment": "compartment" in cells or record.compartment != "main_tank",
         }
         assets.fields.append(frozenset(facts).union(filter(given.get, given)))
-
-
-@lru_cache(maxsize=16384)
-def _names_of(asset_id: str, name: str, substation: str) -> frozenset[str]:
-    """All that an asset may be called: by its id, or by its name with or without its substation."""
-    name = name or asset_id
-    short = name[len(substation) :] if _starts_with(name, substation) else name
-    return frozenset(map(spelling_key, (asset_id, name, short, substation + short)))
-
-
-def match_asset(record: Asset, known: Iterable[Asset]) -> Asset | None:
-    """The known asset that a table's record means, if any. It is an error if it could be either of two."""
-    wanted, place = _names_of(record.id, record.name, record.substation), name_key(record.substation)
-    alike = [
-        each
-        for each in known
-        if each.compartment == record.compartment
-        and not wanted.isdisjoint(_names_of(each.id, each.name, each.substation))
-    ]
-    found = [each for each in alike if name_key(each.substation) == place]
-    found = found or [each for each in alike if not (place and each.substation)]
-    if len(found) > 1:
-        found = [each for each in found if each.id == record.id] or found
-    if len(found) > 1:
-        options = some_of([f"{quoted(each.display_name)} ({each.substation or each.id})" for each in found])
-        raise EvinetError(f"{quoted(record.display_name)} could be any of {options}; give its substation")
-    return found[0] if found else None

@@ -17,7 +17,7 @@ from evinet.tables.placing import Request, find_columns, has_gases
 from evinet.tables.reshape import with_a_row_for_each_sample
 from evinet.tables.roles import role_fit
 from evinet.tables.rows import Rows
-from evinet.tables.samples import Samples, find_samples
+from evinet.tables.samples import SampleRows, find_samples
 from evinet.tables.sheets import Sheet
 from evinet.tables.units import BARE_PERCENT, BY_VOLUME, IN_PPM, UNITS, is_unit, unit_in_remark
 
@@ -30,7 +30,7 @@ class Part:
 
     columns: Columns
     features: tuple[str, ...]
-    samples: Samples
+    samples: SampleRows
     notes: list[Note] = field(default_factory=list)
     units: dict[str, str] = field(default_factory=dict)  # of the gases that are not in ppm
     # What holds for every row though no column says it: for each role, a heading and a cell.

@@ -59,7 +59,7 @@ ROLES = {
     "apparatus": ["(appr|apparatus|equipment|equip|asset) ?type"],  # a transformer, or a tap changer
     "fluid": [
         "(insulating )?(fluid|liquid|oil)( ?type)?|type of (oil|fluid|liquid)|"
-        "olsorte|(tipo de )?(aceite|oleo)"
+        "olsorte|isolier(ol|flussigkeit)|(type d )?huile|(tipo (de|di) )?(aceite|oleo|olio|fluido)"
     ],
     "sealed": [
         "sealed",

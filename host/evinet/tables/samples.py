@@ -30,7 +30,7 @@ _SUMMARY = re.compile(
 
 
 @dataclass
-class Samples:
+class SampleRows:
     """Which of a sheet's rows are samples."""
 
     layout: Layout
@@ -51,10 +51,10 @@ class Samples:
             self.skipped[index] = " ".join(map(text_of, cells))
 
 
-def find_samples(layout: Layout, places: Mapping[str, int], asset_place: int | None) -> Samples:
+def find_samples(layout: Layout, places: Mapping[str, int], asset_place: int | None) -> SampleRows:
     """Sort the rows under the header. `places` are the columns of the features."""
     rows, width, taken = layout.sheet.rows, len(layout.header), list(places.values())
-    samples = Samples(layout, np.arange(len(rows)) >= layout.start)
+    samples = SampleRows(layout, np.arange(len(rows)) >= layout.start)
     footer = _footer_start(layout, taken)
     for index in [*_summaries(layout, taken, asset_place), *range(footer, len(rows))]:
         samples.skip(index)
@@ -103,7 +103,7 @@ def find_samples(layout: Layout, places: Mapping[str, int], asset_place: int | N
     return samples
 
 
-def _refuse_other_tables(samples: Samples, refusals: dict[int, str | None], taken: list[int]) -> None:
+def _refuse_other_tables(samples: SampleRows, refusals: dict[int, str | None], taken: list[int]) -> None:
     """Raise an error if numbers stand under a later header whose columns differ from the first's."""
     rows = samples.layout.sheet.rows
     starts = [*refusals, len(rows)]

@@ -5,6 +5,7 @@ import json
 from datetime import date, datetime, timedelta
 from pathlib import Path
 
+import numpy as np
 import openpyxl
 import pytest
 
@@ -79,6 +80,29 @@ def test_a_blind_sensor_holds_the_condition_and_the_other_gases_name_no_type(
     assert entry["reason"].startswith(f"The sensor for hydrogen {reason}.")
     assert "Check the monitor" in entry["action"]
     assert entry["probability"]["PD"] == entry["probability"]["T1"] == pytest.approx(entry["risk"] / 6, 1e-4)
+
+
+@pytest.mark.parametrize(("kind", "hours"), [("laboratory", 24 * 150), ("monitor", 4)])
+def test_later_rows_change_nothing_in_an_earlier_one(kind, hours):
+    rng = np.random.default_rng(0)
+    gases = np.exp(rng.normal(0, 0.04, (120, 5)) + np.linspace(0, 2, 120)[:, None]) * [20, 10, 8, 6, 0.1]
+    gases[70:75, 4], gases[90:] = 9, gases[90:] / 20  # a burst, and a degassing
+    lines = [
+        f"T1,{datetime(1970, 1, 2) + timedelta(hours=hours * row)},{','.join(map(str, values))}\n"
+        for row, values in enumerate(gases.round(1))
+    ]
+
+    def records(count):
+        table = read_table((HEADER + "".join(lines[:count])).encode(), "log.csv", kind=kind)
+        return [
+            {key: record[key] for key in ("condition", "urgency", "risk", "findings", "diagnosis", "methods")}
+            for record in diagnose_table(load_model(), table).records()
+        ]
+
+    whole = records(120)
+    assert len({record["condition"] for record in whole}) > 2
+    for count in (2, 30, 71, 72, 91):
+        assert records(count) == whole[:count]
 
 
 def test_the_textbooks_units_come_in_a_defensible_order(listed):

@@ -153,6 +153,24 @@ def test_an_assets_record():
     assert serious(table) == ['under "Oil type", "Askarel" was not understood']
 
 
+@pytest.mark.parametrize(
+    ("heading", "cell", "fluid"),
+    [
+        ("Type d'huile", "ester naturel", "natural_ester"),
+        ("Isolierflüssigkeit", "natürlicher Ester", "natural_ester"),
+        ("Isolieröl", "synthetischer Ester", "synthetic_ester"),
+        ("Tipo di olio", "estere naturale", "natural_ester"),
+    ],
+)
+def test_the_fluid_in_other_languages(heading, cell, fluid):
+    assert read(f"Asset;{heading};H2\nA;{cell};1\n").asset_records[0].fluid == fluid
+
+
+@pytest.mark.parametrize("mark", ["ditto", "-do-", "〃", "Same as above"])
+def test_a_ditto_mark_is_the_asset_above(mark):
+    assert read(f"Asset,H2\nA,1\n{mark},2\nB,3\n").assets == ["A", "A", "B"]
+
+
 def test_a_fluid_that_is_not_known_is_never_silently_mineral_oil():
     assert "Ester" in serious(read("Asset,Fluid,H2\nA,Ester,1\n"))[0]
 
