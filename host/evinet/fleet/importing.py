@@ -1,33 +1,33 @@
-"""Storing laboratory samples and monitors' histories in a site, and undoing that."""
+"""Storing laboratory samples and monitors' histories in a site.
 
-import json
-from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+An import is worked out and judged before the database is locked, since an aggregator may be writing there.
+"""
+
+import time
+from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from math import isnan
+from typing import NamedTuple
 
-import numpy as np
+from sqlalchemy import Connection
 
-from evinet.alarms.alarm import utc_text
-from evinet.alarms.replay import replay
-from evinet.diagnosis import Context, Trend, diagnose, with_trends
 from evinet.errors import EvinetError
-from evinet.fleet.imported import Series, as_arrays, degassings
+from evinet.fleet import import_log
+from evinet.fleet.import_rows import Addition, Portion, portions
+from evinet.fleet.imported import Series, degassings
 from evinet.fleet.matching import Changes, assets_of_rows
 from evinet.fleet.queries import Queries
-from evinet.fleet.trends import trend_to_json
-from evinet.model import Model
+from evinet.fleet.repeats import sort_out
 from evinet.readings import Reading, SourceKind
-from evinet.site.register import Register, editing
+from evinet.site.register import Register, drafting, editing, write_draft
 from evinet.store import imports, schema
 from evinet.store.imports import Imported, ImportRow
-from evinet.store.outcomes import outcome_columns
-from evinet.store.readings import ReadingKey, Remarks, add_readings, reading_row
-from evinet.tables import Table
+from evinet.store.readings import ReadingKey, Remarks, add_readings
+from evinet.tables import Note, Table
 
 _SOURCES: dict[SourceKind, str] = {"laboratory": "laboratory", "monitor": "monitor's file"}
-_DAY_MS = 86_400_000
-_ROWS_AT_ONCE = 8192
+_TRIES = 10
 
 
 @dataclass
@@ -57,8 +57,11 @@ def _count(number: int, thing: str) -> str:
     return f"{number:,} {thing}{'s' * (number != 1)}"
 
 
-class _PreviewOnlyError(Exception):
-    """Rolls the transaction back."""
+class _Plan(NamedTuple):
+    draft: Register  # with the assets that are added or filled in
+    row: ImportRow  # for the list of imports, with nothing counted yet
+    additions: list[Addition]
+    report: ImportReport
 
 
 def import_table(
@@ -71,65 +74,70 @@ def import_table(
     preview: bool = False,
     model_id: bytes | None = None,
 ) -> ImportReport:
-    """Store a table's rows, all or none. `asset` names the asset of rows that name none.
+    """Store a table's rows. `asset` names the asset of rows that name none.
 
-    New assets are added to the register, with the model `model_id` or else the site's.
+    New assets are added to the register, with the model `model_id` or else the site's. A large import that is
+    cut short is listed with what it stored: it can be undone, or finished by importing the file again.
     """
+    check_importable(table, asset)
+    for _ in range(_TRIES):
+        with drafting(queries.store, site, author, queries.clock) as draft:
+            plan = _plan(queries, draft, table, asset, model_id)
+        if preview or not plan.additions or _store(queries, plan):
+            return plan.report
+    raise table.error("the register kept changing meanwhile, so nothing was stored; try again")
+
+
+def check_importable(table: Table, asset: str | None) -> None:
     table.require_rows()
     table.require_times()
-    report = ImportReport(table.name, table.kind)
-    try:
-        with editing(queries.store, site, author, queries.clock) as register:
-            queries.catalogue.refresh(register.db)
-            _import(queries, register, table, asset, model_id, report)
-            if preview or not report.added:
-                raise _PreviewOnlyError
-    except _PreviewOnlyError:
-        report.number = None
-    return report
+    if asset is None and table.assets is None and table.kind == "laboratory":
+        hint = "give --asset NAME, or --column asset=HEADING"
+        raise table.error(Note("no column names the asset", serious=True, hint=hint))
 
 
-def _import(
-    queries: Queries,
-    register: Register,
-    table: Table,
-    asset: str | None,
-    model_id: bytes | None,
-    report: ImportReport,
-) -> None:
-    db, changes = register.db, Changes()
-    asset_ids = assets_of_rows(register, table, asset, model_id, changes)
-    offered = _readings_by_asset(table, asset_ids, register.now_ms, report)
-    row_ids = {key: register.entries[key].row_id for key in offered}
-    stored = imports.read_imported(db, list(row_ids.values()), table.kind)
-    degassed, import_id = degassings(db, register.site), schema.random_id()
-
-    groups: dict[Model, dict[int, Series]] = defaultdict(dict)
-    for key, row_id in row_ids.items():
-        new, replaced = _sort_out(offered[key], stored[row_id])
-        report.known += len(offered[key]) - len(new)
-        report.replaced += len(replaced)
+def _plan(
+    queries: Queries, draft: Register, table: Table, asset: str | None, model_id: bytes | None
+) -> _Plan:
+    db, changes, report = draft.db, Changes(), ImportReport(table.name, table.kind)
+    queries.catalogue.refresh(db)
+    asset_ids = assets_of_rows(draft, table, asset, model_id, changes)
+    offered = _readings_by_asset(table, asset_ids, draft.now_ms, report)
+    stored = imports.read_imported(db, [draft.entries[key].row_id for key in offered], table.kind)
+    degassed, import_id, additions = degassings(db, draft.site), schema.random_id(), []
+    for key, readings in offered.items():
+        entry = draft.entries[key]
+        new, replaced = sort_out(readings, stored[entry.row_id])
+        report.known += len(readings) - len(new)
         if not new:
             continue
-        new = [each._replace(key=ReadingKey(import_id, at)) for at, each in enumerate(new, report.added + 1)]
+        numbered = enumerate(sorted(new, key=_time_of), report.added + 1)
+        new = [each._replace(key=ReadingKey(import_id, number)) for number, each in numbered]
+        kept = [each for each in stored[entry.row_id] if not each.replaced and each.key not in replaced]
+        series = Series(entry.asset, sorted(kept + new, key=_time_of), degassed.get(entry.row_id, ()))
+        additions.append(Addition(entry, queries.model_of(entry), series, replaced))
         report.added += len(new)
+        report.replaced += len(replaced)
         report.assets.append(key)
-        imports.mark_replaced(db, replaced, import_id)
-        kept = [each for each in stored[row_id] if not each.replaced and each.key not in replaced]
-        entry = register.entries[key]
         if entry.asset.retired:
             report.warnings.append(f"{entry.asset.display_name} is retired, so its readings raise no alarm")
-        register.touch(key)
-        history = sorted(kept + new, key=lambda each: each.reading.time_ms)
-        groups[queries.model_of(entry)][row_id] = Series(entry.asset, history, degassed.get(row_id, ()))
-    for model, group in groups.items():
-        _judge_and_store(register, model, group, import_id)
-
-    report.number = imports.next_import_number(db, register.site)
     report.new_asset_ids = [key for key, changed in changes.items() if changed is None]
-    report.new_assets = [register.entries[key].asset.display_name for key in report.new_asset_ids]
-    facts = register.now_ms, register.author, table.name, report.added, report.replaced
-    imports.write_import(db, register.site, ImportRow(import_id, report.number, *facts, changes))
+    report.new_assets = [draft.entries[key].asset.display_name for key in report.new_asset_ids]
+    row = ImportRow(
+        id=import_id,
+        number=imports.next_import_number(db, draft.site),
+        time_ms=draft.now_ms,
+        author=draft.author,
+        file=table.name,
+        added=0,
+        replaced=0,
+        changes=changes,
+    )
+    return _Plan(draft, row, additions, report)
+
+
+def _time_of(each: Imported) -> int:
+    return each.reading.time_ms
 
 
 def _readings_by_asset(
@@ -138,13 +146,13 @@ def _readings_by_asset(
     """A row that could not be read is kept too, so that an older sample does not stand for it."""
     problems = {problem.row: f"{table.name}, {problem}" for problem in reversed(table.problems)}
     found, nameless = defaultdict(list), []
-    for row, (key, time) in enumerate(zip(asset_ids, table.seconds().tolist(), strict=True)):
-        values, dated = table.measurements(row), time == time
+    for row, (key, seconds) in enumerate(zip(asset_ids, table.seconds().tolist(), strict=True)):
+        values, dated = table.measurements(row), not isnan(seconds)
         if key is None:
             nameless += [table.where(row)] * bool(values)
         elif values or (table.kind == "laboratory" and (dated or row in problems)):
             reading = Reading(
-                _SOURCES[table.kind], round(time * 1000) if dated else now_ms, values, dated=dated
+                _SOURCES[table.kind], round(seconds * 1000) if dated else now_ms, values, dated=dated
             )
             remarks = Remarks(problem=problems[row]) if row in problems else Remarks()
             sample = (table.samples[row] or None) if table.samples else None
@@ -155,146 +163,50 @@ def _readings_by_asset(
     return found
 
 
-def _sort_out(
-    offered: Sequence[Imported], stored: Sequence[Imported]
-) -> tuple[list[Imported], set[ReadingKey]]:
-    """Those of one asset's readings that are new, and the stored ones that they replace."""
-    unmatched = Counter(map(_content, stored))
-    new = []
-    for each in offered:
-        unmatched[content := _content(each)] -= 1
-        if unmatched[content] < 0:
-            new.append(each)
-    repeated = set(map(_content, offered))
-    corrections = {mark for each in new for mark in _corrects(each)}
-    replaceable = (each for each in stored if not each.replaced and _content(each) not in repeated)
-    return new, {each.key for each in replaceable if each.key and _mark(each) in corrections}
+def _store(queries: Queries, plan: _Plan) -> bool:
+    """Return False, with nothing stored, if the site has changed since the plan was made."""
+    draft, site = plan.draft, plan.draft.site
+    pending = portions(plan.additions, plan.row.id, import_log.ROWS_A_TRANSACTION)
+    first = next(pending)
+    for addition in first.additions:
+        draft.touch(addition.entry.asset.id)
+    with queries.store.writing() as db:
+        if not write_draft(db, draft):
+            return False
+        row = _write(db, site, plan.row, first)
+    own_revisions = {draft.revision}
+    for portion in pending:
+        time.sleep(import_log.PAUSE_S)
+        with editing(queries.store, site, draft.author, queries.clock) as register:
+            _check_undisturbed(register, row, portion, own_revisions)
+            own_revisions.add(register.revision)
+            for addition in portion.additions:
+                register.touch(addition.entry.asset.id)
+            row = _write(register.db, site, row, portion)
+    plan.report.number = row.number
+    return True
 
 
-def _content(each: Imported) -> tuple[object, ...]:
-    reading = each.reading
-    return reading.dated and reading.time_ms, each.sample, frozenset(reading.values.items())
+def _check_undisturbed(register: Register, row: ImportRow, portion: Portion, own_revisions: set[int]) -> None:
+    """Had another import of the same file begun meanwhile, going on would store its readings twice."""
+    stopped = f"{row.file}: import {row.number} stopped after {_count(row.added, 'reading')}"
+    if any(each.undone_ms for each in imports.read_imports(register.db, register.site) if each.id == row.id):
+        raise EvinetError(f"{stopped}, since it was undone")
+    for addition in portion.additions:
+        entry = register.entries[addition.entry.asset.id]
+        if entry.revision != addition.entry.revision and entry.revision not in own_revisions:
+            name = entry.asset.display_name
+            raise EvinetError(f"{stopped}, since {name} was changed meanwhile; import it again for the rest")
 
 
-def _mark(stored: Imported) -> tuple[object, ...] | None:
-    """What a later reading must share with a stored one to replace it."""
-    reading, day = stored.reading, stored.reading.time_ms // _DAY_MS
-    if not reading.dated:
-        return "undated", stored.sample or frozenset(reading.values.items())
-    if stored.sample:
-        return "numbered", day, stored.sample
-    return None if reading.values else ("unreadable", day)
-
-
-def _corrects(new: Imported) -> Iterator[tuple[object, ...]]:
-    reading, day = new.reading, new.reading.time_ms // _DAY_MS
-    if reading.dated and reading.values:
-        yield "undated", new.sample or frozenset(reading.values.items())
-        yield "unreadable", day
-        yield "numbered", day, new.sample
-
-
-def _judge_and_store(register: Register, model: Model, group: Mapping[int, Series], import_id: int) -> None:
-    """Store the new readings, each with the diagnosis that it gets among its asset's others."""
-    values, context = as_arrays(model, list(group.values()))
-    rows = [(row_id, each) for row_id, one in group.items() for each in one.readings]
-    trends: list[Trend | None] = []
-    for one in group.values():
-        trends += _trends(model, one, values[len(trends) :], context, len(trends))
-    new = np.array([at for at, (_, each) in enumerate(rows) if each.key and each.key.stream_id == import_id])
-    for part in np.split(new, range(_ROWS_AT_ONCE, len(new), _ROWS_AT_ONCE)):
-        found = diagnose(model, values[part], context=context[part])
-        outcomes = outcome_columns(with_trends(found, [trends[at] for at in part]))
-        add_readings(
-            register.db, (_row(*rows[at]) | outcome for at, outcome in zip(part, outcomes, strict=True))
-        )
-    end = 0
-    for row_id, one in group.items():
-        end += len(one.readings)
-        for last in (
-            imports.end_of_monitor_file(register.db, row_id) if one.readings[0].kind == "monitor" else ()
-        ):
+def _write(db: Connection, site: str, row: ImportRow, portion: Portion) -> ImportRow:
+    """Store a portion, and return the import's row with that counted."""
+    imports.mark_replaced(db, portion.replaced, row.id)
+    add_readings(db, portion.rows)
+    for row_id, trend in portion.final_trends.items():
+        for last in imports.end_of_monitor_file(db, row_id):
             assert last.key
-            imports.set_remarks(
-                register.db, last.key, last.remarks | {"trend": trend_to_json(trends[end - 1])}
-            )
-
-
-def _trends(
-    model: Model, one: Series, values: np.ndarray, context: Context, start: int
-) -> list[Trend | None]:
-    """A monitor's bursts and rises at each of its readings, which begin at row `start` of the context."""
-    count = len(one.readings)
-    if one.readings[0].kind != "monitor" or not any(each.reading.dated for each in one.readings):
-        return [None] * count
-    own = context[start : start + count]
-    return replay(model, own.times, values[:count], one.asset, own.others, degassed=one.degassed).trends_at(
-        own.times
-    )
-
-
-def _row(row_id: int, each: Imported) -> dict[str, Any]:
-    assert each.key
-    remarks = json.dumps(each.remarks) if each.remarks else None
-    return reading_row(row_id, each.key, each.reading) | {
-        "kind": each.kind,
-        "sample": each.sample,
-        "remarks": remarks,
-    }
-
-
-def list_imports(queries: Queries, site: str) -> list[dict[str, Any]]:
-    """As JSON objects, the newest first."""
-    with queries.store.reading() as db:
-        rows = imports.read_imports(db, site)
-    return [
-        {
-            "number": row.number,
-            "time": utc_text(row.time_ms / 1000),
-            "by": row.author,
-            "file": row.file,
-            "added": row.added,
-            "replaced": row.replaced,
-            "undone": row.undone_ms and utc_text(row.undone_ms / 1000),
-            "undone_by": row.undone_by,
-        }
-        for row in rows
-    ]
-
-
-def undo_import(queries: Queries, site: str, number: int, author: str) -> ImportRow:
-    """Take an import's readings out, and bring back those that it replaced.
-
-    An asset that it added is retired, unless it has other readings or a node.
-    """
-    with editing(queries.store, site, author, queries.clock) as register:
-        db = register.db
-        every = {each.id: each for each in imports.read_imports(db, site)}
-        if not (row := next((each for each in every.values() if each.number == number), None)):
-            raise EvinetError(f"site {site} has no import {number}; `evinet import --list` lists them")
-        if row.undone_ms:
-            raise EvinetError(f"import {number} was undone already")
-        if later := imports.replacing_imports(db, row.id):
-            first = max(every[each].number for each in later)
-            raise EvinetError(f"import {first} has replaced samples of import {number}; undo that one first")
-        touched = imports.delete_imported(db, row.id)
-        for key, entry in list(register.entries.items()):
-            if entry.row_id in touched:
-                register.touch(key)
-        _undo_changes(register, row)
-        row = row._replace(undone_ms=register.now_ms, undone_by=register.author)
-        imports.write_import(db, site, row)
+            imports.set_remarks(db, last.key, last.remarks | {"trend": trend})
+    row = row._replace(added=row.added + len(portion.rows), replaced=row.replaced + len(portion.replaced))
+    imports.write_import(db, site, row)
     return row
-
-
-def _undo_changes(register: Register, row: ImportRow) -> None:
-    for key, changed in row.changes.items():
-        entry = register.entries[key]
-        if changed is not None:
-            register.change(
-                key, {n: old for n, (old, new) in changed.items() if getattr(entry.asset, n) == new}
-            )
-        elif entry.in_service and not (
-            imports.has_readings(register.db, entry.row_id) or register.nodes_of(key)
-        ):
-            register.retire(key, f"Import {row.number}, which added it, was undone.")

@@ -48,10 +48,11 @@ class _Finder:
 def assets_of_rows(
     register: Register, table: Table, asset: str | None, model_id: bytes | None, changes: Changes
 ) -> list[str | None]:
-    """The id of each row's asset, or None. `asset` names that of the rows which name none."""
+    """The id of each row's asset, or None. `asset` names that of the rows which name none.
+
+    With neither, as in a monitor's log, the asset is named after the file.
+    """
     if asset is None and table.assets is None:
-        if table.kind == "laboratory":
-            raise table.error("no column names the asset; give --asset NAME, or --column asset=HEADING")
         asset = PurePath(table.name).stem
     stated = [*zip(table.asset_records, table.asset_fields, strict=True), (Asset(""), frozenset())]
     finder, keys = _Finder(register), {}

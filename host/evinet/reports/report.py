@@ -41,12 +41,19 @@ def write_report(path: str | Path, judged: JudgedTable) -> None:
 
 
 def report_sections(judged: JudgedTable) -> list[Section]:
+    lead = [
+        Section("Read this first", list(warnings_of(judged.table))),
+        Section("Latest condition", _latest(judged)),
+    ]
+    return [section for section in lead if section.blocks] + detail_sections(judged)
+
+
+def detail_sections(judged: JudgedTable) -> list[Section]:
+    """All that follows the warnings and the triage list."""
     ranking, overview = judged.ranking(), judged.samples.overview
     raised = ranking[overview.condition[ranking] > NORMAL]
     typed = raised[overview.diagnosis[raised] >= 0]
     sections = [
-        Section("Read this first", list(warnings_of(judged.table))),
-        Section("Latest condition", _latest(judged)),
         Section(
             "Samples by urgency",
             [*legend(judged.model, judged.samples.tally), *_listed(judged, ranking)],
@@ -195,7 +202,7 @@ def _explained(judged: JudgedTable, row: int) -> Section:
 
 def _provenance(judged: JudgedTable) -> list[Block]:
     blocks: list[Block] = [
-        *judged.table.account(_MAX_PROBLEMS),
+        *judged.table.account(_MAX_PROBLEMS, lambda note: note.text),
         f"The model is {judged.model.id.hex()}. In the bar charts, a bar is a probability and its whisker "
         "runs from the belief to the plausibility.",
     ]

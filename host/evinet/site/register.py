@@ -21,7 +21,7 @@ from evinet.store import schema
 from evinet.store.assets import LogLine, Mute, RegisterEntry, add_to_log, read_assets, write_assets
 from evinet.store.database import Store
 from evinet.store.nodes import read_nodes
-from evinet.store.sites import next_revision, read_sites
+from evinet.store.sites import next_revision, read_sites, revision_of
 
 EVENTS = ("degassing", "oil_change", "repair", "inspection", "note")
 GAS_REMOVING_EVENTS = ("degassing", "oil_change")  # after these, rises are measured anew
@@ -34,11 +34,11 @@ _CHANGEABLE = tuple(field.name for field in fields(Asset) if field.name not in (
 
 
 class Register:
-    """One site's register inside one transaction. Get it from `editing`."""
+    """One site's register inside one transaction. Get it from `editing` or `drafting`."""
 
-    def __init__(self, db: Connection, site: str, author: str, now_ms: int) -> None:
+    def __init__(self, db: Connection, site: str, author: str, now_ms: int, revision: int) -> None:
         self.db, self.site, self.author, self.now_ms = db, site, _text(author, "a name", 100), now_ms
-        self.revision = next_revision(db, site)
+        self.revision = revision  # that the site has once these changes are written
         if not (row := read_sites(db, site).get(schema.id_of(site))):
             raise EvinetError(f"there is no site named {site[:64]!r}")
         self._site_model = row.model_id
@@ -55,9 +55,7 @@ class Register:
     def find(self, name: str) -> str:
         """As `look_up`, for an asset that must exist."""
         if not (key := self.look_up(name)):
-            raise EvinetError(
-                f"site {self.site} has no asset named {name[:80]!r}; `evinet assets` lists them"
-            )
+            raise EvinetError(f"the register of site {self.site} has no asset named {name[:80]!r}")
         return key
 
     def after_merges(self, asset_id: str) -> RegisterEntry:
@@ -87,6 +85,8 @@ class Register:
     def retire(self, asset_id: str, why: str = "") -> RegisterEntry:
         """Take an asset off the lists and clear its alarms. Its readings stay."""
         entry = self.entries[asset_id]
+        if entry.asset.retired:
+            return entry
         if nodes := self.nodes_of(asset_id):
             raise EvinetError(
                 f"{', '.join(nodes)} still watch{'es' * (len(nodes) == 1)} {entry.asset.display_name};"
@@ -97,6 +97,8 @@ class Register:
 
     def reinstate(self, asset_id: str) -> RegisterEntry:
         entry = self.entries[asset_id]
+        if not entry.asset.retired:
+            return entry
         return self._put(
             replace(entry, asset=replace(entry.asset, retired=False)), "change", "Back in service."
         )
@@ -168,9 +170,9 @@ class Register:
             self._log.append(LogLine(entry.row_id, kind, when, self.now_ms, self.revision, self.author, text))
         return entry
 
-    def write(self) -> None:
-        write_assets(self.db, self.site, self._changed.values(), self.revision)
-        add_to_log(self.db, self.site, self._log)
+    def write(self, db: Connection) -> None:
+        write_assets(db, self.site, self._changed.values(), self.revision)
+        add_to_log(db, self.site, self._log)
 
 
 @contextmanager
@@ -179,9 +181,29 @@ def editing(
 ) -> Iterator[Register]:
     """Make changes in `author`'s name, all together or, after an error, not at all."""
     with store.writing() as db:
-        register = Register(db, site, author, round(clock() * 1000))
+        register = Register(db, site, author, round(clock() * 1000), next_revision(db, site))
         yield register
-        register.write()
+        register.write(db)
+
+
+@contextmanager
+def drafting(
+    store: Store, site: str, author: str, clock: Callable[[], float] = time.time
+) -> Iterator[Register]:
+    """Work changes out without holding up any writer. Only `write_draft` stores them."""
+    with store.reading() as db:
+        yield Register(db, site, author, round(clock() * 1000), revision_of(db, schema.id_of(site)) + 1)
+
+
+def write_draft(db: Connection, draft: Register) -> bool:
+    """Store a draft's changes. Return False, and store none, if the register has changed since."""
+    if (
+        revision_of(db, schema.id_of(draft.site)) >= draft.revision
+        or next_revision(db, draft.site) != draft.revision
+    ):
+        return False
+    draft.write(db)
+    return True
 
 
 def _identity(asset: Asset) -> tuple[str, str, str]:

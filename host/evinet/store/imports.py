@@ -116,14 +116,24 @@ def replacing_imports(db: Connection, import_id: int) -> set[int]:
     return set(db.scalars(select(_READINGS.replaced_by).where(*own).distinct()))
 
 
-def delete_imported(db: Connection, import_id: int) -> set[int]:
-    """Delete an import's readings, and bring back those that it replaced. Return the assets concerned."""
-    asset_ids = set(db.scalars(select(_READINGS.asset_id).where(_READINGS.stream_id == import_id).distinct()))
-    db.execute(delete(schema.readings).where(_READINGS.stream_id == import_id))
+def assets_of(db: Connection, import_id: int) -> set[int]:
+    return set(db.scalars(select(_READINGS.asset_id).where(_READINGS.stream_id == import_id).distinct()))
+
+
+def delete_imported(db: Connection, import_id: int, most: int) -> set[int]:
+    """Delete an import's first readings, and bring back those that it replaced. Return their assets."""
+    own = [_READINGS.stream_id == import_id]
+    own.append(_READINGS.number < (db.scalar(select(func.min(_READINGS.number)).where(*own)) or 0) + most)
+    asset_ids = set(db.scalars(select(_READINGS.asset_id).where(*own).distinct()))
+    db.execute(delete(schema.readings).where(*own))
     for asset_id in asset_ids:
         replaced = _READINGS.asset_id == asset_id, schema.IS_IMPORTED, _READINGS.replaced_by == import_id
         db.execute(update(schema.readings).where(*replaced).values(replaced_by=None))
     return asset_ids
+
+
+def has_readings_of_import(db: Connection, import_id: int) -> bool:
+    return bool(db.scalar(select(exists().where(_READINGS.stream_id == import_id))))
 
 
 def has_readings(db: Connection, asset_id: int) -> bool:

@@ -41,10 +41,12 @@ class Note(NamedTuple):
     text: str
     serious: bool = False
     choices: tuple[Choice, ...] = ()
+    hint: str = ""  # what to type on the command line, where there is no list to choose from
 
     def __str__(self) -> str:
         flags = " or ".join(choice.flag for choice in self.choices[:_FLAGS_SHOWN])
-        return f"{self.text}; to choose, say {flags}" if flags else self.text
+        advice = f"to choose, say {flags}" if flags else self.hint
+        return f"{self.text}; {advice}" if advice else self.text
 
 
 class Taken(NamedTuple):

@@ -1,5 +1,6 @@
 """A table as the reader understood it."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from math import isfinite
 from typing import Literal
@@ -17,7 +18,7 @@ from evinet.tables.times import Times
 
 FileKind = Literal["laboratory", "monitor"]
 
-_NO_DATES = Note("no column holds dates; name it with --column time=HEADING", serious=True)
+_NO_DATES = Note("no column holds dates", serious=True, hint="name it with --column time=HEADING")
 
 
 @dataclass
@@ -85,7 +86,7 @@ class Table:
         heading = self.header[self.places[name]] if name else ""
         return Problem(int(self.lines[row]), heading, message, row, self.sheets[row] if self.sheets else "")
 
-    def account(self, most_problems: int) -> list[str]:
+    def account(self, most_problems: int, worded: Callable[[Note], str] = str) -> list[str]:
         """Lines that tell the user how the table was read. What can change a verdict comes first."""
         taken = ", ".join(
             quoted(column.heading)
@@ -93,12 +94,12 @@ class Table:
             else f"{column.label} from {quoted(column.heading)}"
             for column in self.taken
         )
-        lines = [str(note) for note in self.notes if note.serious]
+        lines = [worded(note) for note in self.notes if note.serious]
         lines += map(str, self.problems[:most_problems])
         if len(self.problems) > most_problems:
             lines.append(f"and {len(self.problems) - most_problems:,} more problems")
         lines.append(f"{len(self):,} row{'s' * (len(self) != 1)}; took {taken}")
-        return lines + [str(note) for note in self.notes if not note.serious]
+        return lines + [worded(note) for note in self.notes if not note.serious]
 
     def column(self, heading: str) -> list[str]:
         """The text of any column, by its heading in any case."""

@@ -17,6 +17,7 @@ from evinet.web import (
     alarm_api,
     alarm_pages,
     api,
+    import_pages,
     monitoring,
     pages,
     sessions,
@@ -26,6 +27,7 @@ from evinet.web import (
 )
 from evinet.web.backend import Backend
 from evinet.web.guard import Guard
+from evinet.web.held_files import HeldFiles
 from evinet.web.rendering import PLOTLY_URL, refusal
 
 _DESCRIPTION = (
@@ -47,8 +49,18 @@ def build_app(backend: Backend, exposed: bool) -> FastAPI:
         generate_unique_id_function=lambda route: route.name,
         exception_handlers=dict.fromkeys((HTTPException, RequestValidationError, EvinetError), _refuse),
     )
-    app.state.backend = backend
-    for module in (api, alarm_api, upload_api, monitoring, pages, alarm_pages, upload_pages, sessions):
+    app.state.backend, app.state.held_files = backend, HeldFiles()
+    for module in (
+        api,
+        alarm_api,
+        upload_api,
+        monitoring,
+        pages,
+        alarm_pages,
+        upload_pages,
+        import_pages,
+        sessions,
+    ):
         app.include_router(module.router)
     app.add_api_route(PLOTLY_URL, _plotly, include_in_schema=False)
     app.mount("/static", StaticFiles(directory=Path(__file__).with_name("static")))

@@ -1,6 +1,7 @@
 """Laboratory samples and monitors' files in a site."""
 
 import json
+import time
 from datetime import date
 from pathlib import Path
 
@@ -9,7 +10,9 @@ import pytest
 from evinet.aggregator.publishing import messages_for
 from evinet.cli import main
 from evinet.errors import EvinetError
-from evinet.fleet.importing import import_table, list_imports, undo_import
+from evinet.fleet import import_log, import_rows
+from evinet.fleet.import_log import list_imports, undo_import
+from evinet.fleet.importing import import_table
 from evinet.reports.triage import triage_tables
 from evinet.tables import read_table
 from tests.support.reports import ARCING, HOUR, gas_model
@@ -193,3 +196,42 @@ def test_the_commands_work_from_an_empty_folder(tmp_path, monkeypatch, capsys):
     ]
     run("import", "--undo", "1")
     assert listed("export") == []
+
+
+HISTORY = [f"T1,{year}-06-01,,{ARC if year < 2020 else CLEAN}" for year in range(2015, 2027)]
+
+
+def between_transactions(monkeypatch, action):
+    """Have imports write five rows at a time, and run `action` in each pause."""
+    monkeypatch.setattr(import_log, "ROWS_A_TRANSACTION", 5)
+    monkeypatch.setattr(time, "sleep", lambda _: action())
+
+
+def test_the_aggregator_writes_during_a_large_import_and_old_history_calls_nobody(any_rig, monkeypatch):
+    stored = []
+    between_transactions(
+        monkeypatch, lambda: (any_rig.aggregator.tick(), stored.append(len(any_rig.readings())))
+    )
+    assert store(any_rig, *HISTORY).added == list_imports(any_rig.queries, "north")[0]["added"] == 12
+    undo(any_rig, 1)
+    assert (stored, any_rig.readings(), any_rig.alarms()) == ([5, 10, 7, 2], [], [])
+
+
+def test_two_large_imports_of_one_file_at_once_store_it_once(rig, monkeypatch):
+    waiting = [HISTORY]
+    between_transactions(monkeypatch, lambda: waiting and store(rig, *waiting.pop()))
+    with pytest.raises(EvinetError, match="stopped after 5 readings"):
+        store(rig, *HISTORY)
+    assert (len(rig.readings()), store(rig, *HISTORY).added) == (12, 0)
+
+
+def test_an_import_is_judged_unlocked_and_again_if_another_came_first(rig, monkeypatch):
+    waiting, judge = [HISTORY], import_rows.diagnose
+
+    def judge_after_another_import(*arguments, **options):
+        if waiting:
+            store(rig, *waiting.pop())
+        return judge(*arguments, **options)
+
+    monkeypatch.setattr(import_rows, "diagnose", judge_after_another_import)
+    assert (store(rig, *HISTORY).known, len(rig.readings())) == (12, 12)

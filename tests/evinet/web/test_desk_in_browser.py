@@ -13,9 +13,9 @@ from tests.support.reports import ARCING, HOT
 from tests.support.web import LAB_FILE, MARKUP, WORSE, carry_on
 
 
-def send_file(page, data, name="lab.csv"):
+def send_file(page, data, name="lab.csv", button="Diagnose"):
     page.set_input_files("input[type=file]", {"name": name, "mimeType": "text/csv", "buffer": data})
-    page.get_by_role("button", name="Diagnose").click()
+    page.get_by_role("button", name=button).click()
 
 
 def test_updates_come_by_themselves_and_spare_what_is_being_typed(rig, visit, client):
@@ -120,18 +120,41 @@ def test_logging_in_leads_to_the_page_that_was_asked_for(visit, client):
 def test_a_file_is_diagnosed_saved_or_refused(visit, client):
     page = visit(client.dashboard.url + "/diagnose")
     send_file(page, LAB_FILE.replace(b"\nA,", b"\n<img src=x onerror=ran=1>,"))
-    expect(page.locator("#report")).to_contain_text("<img src=x onerror=ran=1>")
+    expect(page.locator("#report > :first-child")).to_contain_text("<img src=x onerror=ran=1>")
     page.wait_for_function(DRAWN)
     expect(page.locator("#report .gtitle").first).to_contain_text("Duval")
     assert page.evaluate("window.ran") is None
-    page.get_by_label("Result").select_option("csv")
     with page.expect_download() as download:
-        send_file(page, LAB_FILE)
+        page.get_by_role("link", name="Save as CSV").click()
     assert ",D2," in download.value.path().read_text().splitlines()[2]
     send_file(page, b"1" * (MAX_UPLOAD_BYTES + 1))
     assert "5 MB" in page.evaluate("document.querySelector('input[type=file]').validationMessage")
     send_file(page, b"")
-    expect(page.locator("#upload .problem")).to_contain_text("the file is empty")
+    expect(page.locator("#reading .problem")).to_contain_text("is empty")
+    page.go_back()
+    expect(page.locator("#triage")).to_contain_text("Act")
+
+
+def test_a_file_is_settled_stored_and_undone_and_a_sample_is_typed_in(rig, visit, client):
+    page = visit(client.dashboard.url + "/import")
+    send_file(page, LAB_FILE.replace(b"C2H2", b"Gas five"), button="Preview")
+    page.get_by_label("Gas five").select_option(label="C2H2")
+    page.get_by_role("button", name="Read it again").click()
+    expect(page.locator("#reading .problem")).to_have_count(0)
+    page.get_by_role("button", name="Store").click()
+    expect(page.locator("#triage")).to_contain_text("610")
+    page.get_by_text("Undo…").click()
+    page.get_by_role("button", name="Undo import 1").click()
+    expect(page.locator("#imports")).to_contain_text("Undone")
+    sample = page.locator("#sample")
+    sample.get_by_label("Asset", exact=True).fill("Quite")
+    sample.get_by_label("C2H2").fill("75,5")
+    sample.get_by_role("button").click()
+    expect(sample).to_contain_text("no asset named")
+    sample.get_by_label("Asset", exact=True).fill("Quiet")
+    sample.get_by_role("button").click()
+    expect(page.locator("#stored")).to_contain_text("import 2")
+    assert [each["readings"]["c2h2"] for each in rig.readings() if each["kind"] == "laboratory"] == [75.5]
 
 
 @pytest.mark.parametrize("host", ["localhost", "127.0.0.1"])

@@ -53,11 +53,14 @@ def import_(
     kind: reading.KindOption = None,
 ) -> None:
     """Store samples in a site, and add their assets. Importing a file twice adds nothing."""
-    from evinet.fleet.importing import import_table, undo_import
+    from evinet.fleet.import_log import undo_import
+    from evinet.fleet.importing import check_importable, import_table
     from evinet.model import load_model
 
     if bool(files) + listing + (undo is not None) != 1:
         raise EvinetError("give files or one sample to import, or else --list or --undo NUMBER")
+    if preview and undo is not None:
+        raise EvinetError("--undo has no preview; --list shows what each import stored")
     if not files:
         with opened_site(site) as (place, queries):
             if undo is None:
@@ -82,8 +85,7 @@ def import_(
             reading.read_and_tell(file, features=features, decimal=decimal, **options) for file in files
         ]  # type: ignore[arg-type]
     for table in tables:  # before a site is made for them
-        table.require_rows()
-        table.require_times()
+        check_importable(table, asset)
     with opened_site(site, database, create=True, scratch=preview) as (place, queries):
         for table in tables:
             model_id = _keep_model(queries, own_model)
@@ -142,7 +144,7 @@ def _tell(report: "ImportReport", preview: bool, output_format: Format) -> None:
 
 
 def _list(queries: "Queries", site: str, output_format: Format) -> None:
-    from evinet.fleet.importing import list_imports
+    from evinet.fleet.import_log import list_imports
 
     records = list_imports(queries, site)
     if output_format is Format.json:
