@@ -1,6 +1,6 @@
 """The manual's commands and examples run, each page in an empty folder, and its links lead somewhere.
 
-`console` blocks are left out: they need a board, run until stopped, or are benchmarks.
+`console` blocks are not run: they need a board, run until stopped, or are benchmarks. Their options must exist.
 """
 
 import os
@@ -11,6 +11,8 @@ from pathlib import Path
 
 import pytest
 
+from tests import reference
+from tests.reference.commands import commands
 from tests.support import manual
 
 LANGUAGES = ["python", "pycon", "sh"]
@@ -38,6 +40,21 @@ def test_examples_run(page, tmp_path, request):
 def test_a_wrong_example_fails(block, tmp_path):
     (tmp_path / "page.md").write_text(f"```{block}\n```\n")
     assert run("page.md", ["python", "sh"], tmp_path).returncode == 1
+
+
+def test_the_reference_is_up_to_date():
+    written = reference.PAGE.read_text(encoding="utf-8").splitlines()
+    assert written == reference.page_text().splitlines(), "run `python -m tests.reference`"
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_commands_that_are_not_run_have_their_options(page):
+    shown = "".join(code for *_, code in manual.blocks(page, ["console", "ini"])).replace("\\\n", " ")
+    for line in re.findall(r"^(?:\$ |ExecStart=)(?:.*[ /])?evinet ([a-z][^|&#\n]*)", shown, re.MULTILINE):
+        words = line.split()
+        command = commands().get(" ".join(words[:2])) or commands()[words[0]]
+        known = {flag for option in command.params for flag in (*option.opts, *option.secondary_opts)}
+        assert {word for word in words if word.startswith("--")} <= known, line
 
 
 def anchors(page):

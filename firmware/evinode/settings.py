@@ -1,4 +1,4 @@
-"""A node's settings, as read from settings.json. docs/node.md describes each key."""
+"""A node's settings, as read from settings.json. `evinet flash` writes that file."""
 
 from . import wire
 from .spool import SEGMENT_BYTES
