@@ -1,6 +1,7 @@
 """The manual's commands and examples run, each page in an empty folder, and its links lead somewhere.
 
-`console` blocks are not run: they need a board, run until stopped, or are benchmarks. Their options must exist.
+`console` blocks are not run: they need a board, run until stopped, or are benchmarks. Their options
+must exist.
 """
 
 import os

@@ -246,6 +246,7 @@ class MassFunction(FocalSets):
         return self._of(revision.discount_in_contexts(self._frame.form, self._focal, contexts), self._frame)
 
     def condition(self, classes: Classes, *, normalise: bool = True) -> Self:
+        """Dempster's conditioning on the truth being among these classes."""
         event = self._frame.bitmask(classes)
         return self._of(
             revision.restrict(self._frame.form, self._focal, event, normalise, "raise"), self._frame
@@ -279,6 +280,7 @@ class MassFunction(FocalSets):
         return averaging.credibility(self._with(others))
 
     def evidential_reasoning(self, *others: Self, **options: Any) -> tuple[Self, float]:
+        """What `combine` gives for ER or MICER, and with it the residual support."""
         fused: Masses
         fused, residual = er.evidential_reasoning(self._with(others), **options)
         return self._of(fused, self._frame), float(residual)
