@@ -102,6 +102,7 @@ class WebhookReceiver:
 
     def __init__(self, answer=lambda event: 204):
         self.answer, self.events, self.requests = answer, [], []
+        self.headers = {"Location": "/elsewhere"}
         receiver = self
 
         class Handler(BaseHTTPRequestHandler):
@@ -114,7 +115,8 @@ class WebhookReceiver:
                 if status < 300:
                     receiver.events.append(event)
                 self.send_response(status)
-                self.send_header("Location", "/elsewhere")
+                for name, value in receiver.headers.items():
+                    self.send_header(name, value)
                 self.end_headers()
 
             def log_message(self, *_):
