@@ -19,6 +19,7 @@ from evinet.site.settings import Route
 _apprise_log = logging.getLogger("apprise")
 _apprise_log.setLevel(logging.DEBUG)
 _apprise_log.propagate = False
+_apprise_log.addHandler(logging.NullHandler())
 
 _UNREACHABLE = {
     r"Connection refused|actively refused": "the server refuses the connection",

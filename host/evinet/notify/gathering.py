@@ -63,7 +63,8 @@ def _due_times(
     firsts = [seen[call.positions[0]] for call in group]
     if patience is FOR_ASSETS:
         return [min(quiet_at, first + patience.longest_s) for first in firsts]
-    due, silent_since = min(quiet_at, min(firsts) + patience.longest_s), {}
+    due = min(quiet_at, min(firsts) + patience.longest_s)
+    silent_since: dict[str, float] = {}  # by substation
     for call, first in zip(group, firsts, strict=True):
         if call.alarm["kind"] == "silent":
             silent_since[call.asset.substation] = min(first, silent_since.get(call.asset.substation, inf))

@@ -62,7 +62,7 @@ def _when(time: str) -> str:
 
 
 def _gas(fields: dict[str, Any]) -> GasChange:
-    times = {
+    times: dict[str, Any] = {
         key: fields[key] and datetime.fromisoformat(fields[key]).timestamp()
         for key in ("before_time", "now_time")
     }

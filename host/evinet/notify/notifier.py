@@ -3,6 +3,7 @@
 A letter leaves the database only once its message has been taken. A crash between the two sends it again.
 """
 
+import threading
 from collections.abc import Callable, Mapping, Sequence
 from datetime import datetime, timedelta
 
@@ -17,6 +18,7 @@ from evinet.site.settings import Route, weekly_time
 from evinet.store.outbox import Outbox
 
 _LOOK_EVERY_S = 30.0  # for reminders and the digest
+HUNG_S = 60.0  # Apprise limits the wait for each byte, but not for a whole message
 
 
 class Notifier(SendingThread):
@@ -81,6 +83,9 @@ class Notifier(SendingThread):
         self, message: Message, positions: Sequence[int], subjects: Mapping[str, int]
     ) -> DeliveryError | None:
         """A refusal of this one message is returned and not raised, so that it holds up no other."""
+        watchdog = threading.Timer(HUNG_S, self.report, [f"{self.name} hangs: the server answers too slowly"])
+        watchdog.daemon = True
+        watchdog.start()
         try:
             self._to.send(message)
         except DeliveryError as error:
@@ -88,6 +93,8 @@ class Notifier(SendingThread):
             if isinstance(error, UnreachableError):
                 raise
             return error
+        finally:
+            watchdog.cancel()
         self.counters["notifications"] += 1
         self._unrecorded = positions, subjects
         self._record()

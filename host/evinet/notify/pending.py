@@ -53,7 +53,8 @@ def read_pending(db: Connection, site: str, outbox: Outbox, route: Route, now_ms
     standing = {each["id"]: each for each in alarms.read_alarms(db, alarms.AlarmFilter(site, is_open=True))}
     entries = {entry.asset.id: entry for entry in read_assets(db, site)} if events or standing else {}
 
-    calls, needless = [], []
+    calls: list[Call] = []
+    needless: list[int] = []
     for alarm_id, own in events.items():
         call = _call_for(standing.get(alarm_id) or _cleared_alarm(db, site, alarm_id), own, entries)
         if call and _is_wanted(route, call):

@@ -107,7 +107,7 @@ def asset_values(state: AssetState) -> dict[str, float | None]:
         "node_alarm": max(node_alarms, default=_ALARMS[None]),
         "made_up": 1 + summary.made_up,
         "muted": 1 + bool(summary.muted_until),
-        "age": line.sampled and max(0, round(state.now_ms / 1000 - line.sampled.timestamp())),
+        "age": max(0, round(state.now_ms / 1000 - line.sampled.timestamp())) if line.sampled else None,
     }
     if summary.condition is None:
         return values

@@ -55,8 +55,10 @@ def _release(db: Connection, site_id: int, asset_id: int) -> None:
 
 def count_letters(db: Connection, site: str) -> dict[str, int]:
     """By destination, how many letters wait or are held back."""
-    query = select(_OUTBOX.destination, func.count()).where(*schema.of_site(schema.outbox, site))
-    return dict(db.execute(query.group_by(_OUTBOX.destination)).tuples().all())
+    query = select(_OUTBOX.destination, func.count().label("letters")).where(
+        *schema.of_site(schema.outbox, site)
+    )
+    return {row.destination: row.letters for row in db.execute(query.group_by(_OUTBOX.destination))}
 
 
 class Outbox:

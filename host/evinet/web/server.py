@@ -12,12 +12,13 @@ from evinet.aggregator.service import Service
 from evinet.errors import EvinetError
 from evinet.fleet.queries import Queries
 from evinet.mqtt.address import Endpoint, is_loopback, listen, split_address
+from evinet.site.settings import WEB_PORT
 from evinet.web.app import build_app
 from evinet.web.backend import Backend
 from evinet.web.logins import Logins
 from evinet.web.rendering import compile_templates
 
-DEFAULT_PORT = 8080
+DEFAULT_PORT = WEB_PORT
 
 
 class Dashboard:

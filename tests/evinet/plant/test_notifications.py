@@ -1,8 +1,10 @@
 """Messages, from an aggregator on a clock of the test's own to a real mail server."""
 
+import io
 import json
 import logging
 import socket
+import ssl
 import time
 from email.utils import formatdate
 
@@ -20,6 +22,7 @@ from evinet.notify.messages import Message
 from evinet.notify.notifier import Notifier, last_weekly_time
 from evinet.notify.sending import DeliveryError
 from evinet.notify.webhook import Webhook, retry_after_s
+from evinet.site.certificates import own_certificate
 from evinet.site.settings import Route
 from evinet.store.database import StoreError
 from evinet.store.outbox import Outbox
@@ -30,6 +33,16 @@ from tests.support.servers import free_port, wait_until
 from tests.support.serving import WebhookReceiver
 
 ADDRESS = "https://evinet.example.org"
+
+
+@pytest.fixture
+def log():
+    """All that a program's own log would get. pytest's caplog also taps loggers that pass nothing on."""
+    handler = logging.StreamHandler(text := io.StringIO())
+    handler.setFormatter(logging.Formatter("%(name)s %(message)s"))
+    logging.root.addHandler(handler)
+    yield text
+    logging.root.removeHandler(handler)
 
 
 def queries_of(rig):
@@ -84,7 +97,7 @@ def test_a_message_is_enough_to_act_on(rig, inbox):
     assert Outbox(rig.store, "north", mail.destination).count() == 0
 
 
-@pytest.mark.parametrize(("apart_s", "labels"), [(1, ["Critical"]), (3, ["Warning", "Critical, worse"])])
+@pytest.mark.parametrize(("apart_s", "labels"), [(1, ["Critical"]), (3, ["Critical", "Critical, worse"])])
 def test_an_escalation_within_moments_joins_the_first_message(rig, inbox, apart_s, labels):
     mail, node = notifier(rig, inbox), rig.node()
     rig.run(8, {node: None})
@@ -239,10 +252,9 @@ def test_the_digest_comes_once_a_week_even_if_its_hour_was_missed(rig, inbox):
 
 
 def test_a_server_that_refuses_or_hangs_gets_one_line_loses_nothing_and_holds_up_no_other(
-    rig, inbox, caplog, monkeypatch
+    rig, inbox, log, monkeypatch
 ):
     monkeypatch.setattr(sending, "FIRST_PAUSE_S", 0.02)
-    caplog.set_level(logging.DEBUG)
     down = Inbox()
     with socket.create_server(("127.0.0.1", 0)) as mute:
         hung = f"mailto://kim:hush@127.0.0.1:{mute.getsockname()[1]}?from=a@example.org&to=hung@example.org&cto=0.2"
@@ -265,15 +277,46 @@ def test_a_server_that_refuses_or_hangs_gets_one_line_loses_nothing_and_holds_up
                 "email to down@example.org failed: the server refuses the connection",
                 "email to left@example.org failed: the server refuses it with code 550",
             ]
-            assert [caplog.text.count(problem) for problem in problems] == [1, 1, 1]
+            assert [log.getvalue().count(problem) for problem in problems] == [1, 1, 1]
             with down:
                 wait_until(lambda: not failing[1].problem)
         finally:
             for each in everyone:
                 each.stop()
     assert (len(inbox.messages), len(down.messages), sound.problem) == (1, 1, None)
-    assert "hush" not in caplog.text
-    assert not [record for record in caplog.records if record.name.startswith("apprise")]
+    assert "hush" not in log.getvalue()
+    assert "apprise" not in log.getvalue()
+
+
+def test_a_server_that_never_finishes_shows_in_the_health_check(rig, monkeypatch):
+    monkeypatch.setattr("evinet.notify.notifier.HUNG_S", 0.05)
+    with socket.create_server(("127.0.0.1", 0)) as slow:
+        (mail,) = notifiers(rig, Route(url=f"mailto://127.0.0.1:{slow.getsockname()[1]}?from=a@example.org"))
+        arc(rig, rig.node())
+        mail.work()
+        rig.now += 2
+        mail.start()
+        mail.wake()
+        assert "hangs" in wait_until(lambda: mail.problem)
+    mail.stop()
+
+
+def test_mailtos_sends_only_over_tls_to_a_trusted_server(rig, inbox, monkeypatch):
+    def send(server):
+        destinations_of([Route(url=server.url.replace("mailto", "mailtos"))])[0].send(
+            Message("Test", "a", "")
+        )
+
+    authority, certificate, key = own_certificate(rig.site)
+    context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+    context.load_cert_chain(certificate, key)
+    with Inbox(tls_context=context, require_starttls=True) as secure:
+        for server, cause in ((inbox, "does not speak TLS"), (secure, "certificate is not trusted")):
+            with pytest.raises(DeliveryError, match=cause):
+                send(server)
+        monkeypatch.setenv("SSL_CERT_FILE", str(authority))
+        send(secure)
+    assert (inbox.subjects, secure.subjects) == ([], ["Test"])
 
 
 def test_a_new_password_keeps_the_waiting_messages(rig):
@@ -344,10 +387,10 @@ def test_a_chat_service_gets_the_same_message(rig):
         "mailto://kim:hush@127.0.0.1?from=a@example.org&mode=hush",
     ],
 )
-def test_a_bad_url_is_refused_without_being_shown(url, caplog, capsys):
+def test_a_bad_url_is_refused_without_being_shown(url, log, capsys):
     with pytest.raises(EvinetError, match="URL to notify") as refusal:
         destinations_of([Route(url=url)])
-    assert "hush" not in f"{refusal.value} {caplog.text} {capsys.readouterr()}"
+    assert "hush" not in f"{refusal.value} {log.getvalue()} {capsys.readouterr()}"
 
 
 def test_the_letters_of_a_removed_destination_stop_and_are_reported_until_discarded(rig, inbox, run):

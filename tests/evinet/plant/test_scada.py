@@ -105,6 +105,8 @@ def test_a_retired_asset_reads_as_unknown_and_no_address_moves(fleet, run, tmp_p
             return {(row["asset"], row["point"]): row["address"] for row in csv.DictReader(file)}
 
     before = exported()
+    fleet.site.revoke("n-healthy")
+    fleet.aggregator.tick()
     with fleet.editing() as register:
         register.retire("healthy")
         register.add(Asset("A1", "=A1"))

@@ -21,7 +21,7 @@ def scada(
     output_format: FormatOption = Format.table,
 ) -> None:
     """List the Modbus registers that `serve --modbus` offers to SCADA. An asset's addresses never move."""
-    from evinet.reports.export import export_format, write_columns
+    from evinet.reports.export import export_format, write_rows
     from evinet.scada.points import Row, point_list
 
     if export:
@@ -30,7 +30,7 @@ def scada(
     with opened_site(site, database) as (_, queries):
         rows = list(point_list(queries.entries()))
     if export:
-        write_columns(export, "Points", list(Row._fields), [list(zip(*rows, strict=True))])
+        write_rows(export, "Points", list(Row._fields), rows, len(rows))
         remark(f"Wrote {len(rows):,} points to {export}.")
     elif output_format is Format.json:
         print_json_lines(row._asdict() for row in rows)
