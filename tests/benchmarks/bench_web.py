@@ -1,80 +1,166 @@
-"""Every page and endpoint over HTTP, with 1,000 assets and five million stored readings.
+"""Every page over HTTP, and an asset's charts in a browser, for a large fleet.
 
     python -m tests.benchmarks.bench_web [FOLDER]
 
-The site is that of bench_queries: filling it takes some minutes, and a FOLDER keeps it for three hours.
-The server is `evinet serve --web-only`, which caches no answer. A time runs from sending the request to
-holding the whole answer. CPU is the mean that the server spent.
+The fleet has 1,000 assets of 20 samples, and 100 of them have been monitored hourly for five years. A FOLDER
+keeps it, and it serves for three hours, until its readings go stale. The server is `evinet serve --web-only`.
+A time runs from sending the request to holding the whole answer. CPU is the mean that the server spent.
 """
 
 import sys
 import tempfile
 import time
+from datetime import date, timedelta
+from functools import partial
 from pathlib import Path
 from statistics import median
 
 import httpx
+import numpy as np
 import psutil
+from sqlalchemy import insert, literal, select
 
+from evinet.aggregator.aggregator import Aggregator
+from evinet.diagnosis import diagnose
 from evinet.fleet.alarms import list_alarms
+from evinet.fleet.importing import import_table
 from evinet.fleet.queries import Queries
+from evinet.readings import Reading
+from evinet.site.folder import Site
 from evinet.store import schema
-from tests.benchmarks.bench_queries import ASSETS, fill
-from tests.support.fleet import noisy
-from tests.support.reports import ARCING, HEALTHY, HOT
+from evinet.store.outcomes import outcome_columns
+from evinet.store.readings import ReadingKey, add_readings, reading_row
+from evinet.tables import read_table
+from tests.support.browser import chromium
+from tests.support.pages import DRAWN
+from tests.support.reports import HEALTHY, HOT, HOUR, Reporter, gas_model, node_evidence
 from tests.support.servers import free_port
 from tests.support.serving import Serve
 
-TARGET_MS, RUNS = 300, 9
+ASSETS, SAMPLES, MONITORED, HOURS = 1000, 20, 100, 5 * 8766
+RECENT_HOURS, RUNS = 6, 5
+PAGE_MS, CHARTS_MS = 300, 1500
+OTHERS = {"co": 300.0, "co2": 2900.0, "o2": 9000.0, "n2": 60000.0}
+CHANNELS = (*gas_model().features, *OTHERS)
+
 _ASSET = "/assets/large/{asset}"
-_READS = (
-    *("/", _ASSET, f"{_ASSET}/figures", "/alarms", "/alarms/{id}", "/nodes", "/diagnose", "/api"),
-    *("/api/v1/assets", f"/api/v1{_ASSET}", f"/api/v1{_ASSET}/history", "/api/v1/alarms"),
-    *("/api/v1/alarms/{id}", "/api/v1/nodes?limit=3000", "/api/v1/notices", "/api/v1/health"),
-    *("/api/openapi.json", "/metrics", "/health"),
+_PATHS = (
+    *("/", "/?search=T1", "/?rows=all", _ASSET, f"{_ASSET}/figures", f"{_ASSET}/figures?days=36500"),
+    *("/alarms", "/alarms/{id}", "/nodes", "/register", "/register/large/{asset}", "/import", "/diagnose"),
+    *("/api", "/api/v1/assets", f"/api/v1{_ASSET}", f"/api/v1{_ASSET}/history", "/api/v1/triage.csv"),
+    *("/api/v1/register", "/api/v1/alarms", "/api/v1/nodes", "/metrics"),
 )
 
 
-def requests():
-    rows = (",".join(f"{ppm:.1f}" for ppm in row) for oil in (HEALTHY, HOT, ARCING) for row in noisy(oil))
-    upload = {"files": {"file": ("lab.csv", "\n".join(["H2,CH4,C2H6,C2H4,C2H2", *rows]))}}
-    yield from (("GET", path, {}) for path in _READS)
-    yield "POST", "/api/v1/alarms/{id}/acknowledge", {"json": {"note": "timed"}}
-    yield from (("POST", path, upload) for path in ("/diagnose", "/api/v1/diagnose"))
+def gases(asset, count):
+    """(count, channels). One asset in ten is overheating."""
+    usual = [*(HOT if asset % 10 == 0 else HEALTHY), *OTHERS.values()]
+    return (usual * np.random.default_rng(asset).normal(1, 0.03, (count, len(usual)))).round(1)
+
+
+def fill(folder):
+    site, now = Site.open(folder, name="large"), time.time()
+    if (folder / "filled").exists():
+        return site
+    with site.open_store() as store:
+        import_table(
+            Queries(store), site.name, read_table(samples(), "lab.csv", features=CHANNELS[:5]), "kim"
+        )
+        nodes = [Reporter(site, f"n{asset}", f"T{asset}", others=OTHERS) for asset in range(MONITORED)]
+        for asset, node in enumerate(nodes):
+            for hours_ago, values in zip(range(RECENT_HOURS)[::-1], gases(asset, RECENT_HOURS), strict=True):
+                node.measure(now - hours_ago * HOUR, tuple(values))
+        with Aggregator(site, store, gas_model()) as aggregator:
+            aggregator.handle([node.report() for node in nodes])
+            aggregator.tick()
+        add_history(store, now - RECENT_HOURS * HOUR)
+    (folder / "filled").touch()
+    return site
+
+
+def samples():
+    days = [date.today() - timedelta(30 + 182 * number) for number in range(SAMPLES)]
+    rows = (
+        f"T{asset},{day},{','.join(map(str, values))}"
+        for asset in range(ASSETS)
+        for day, values in zip(days, gases(asset, SAMPLES).tolist(), strict=True)
+    )
+    return "\n".join([f"Asset,Date,{','.join(CHANNELS)}", *rows]).encode()
+
+
+def add_history(store, end):
+    """Store five years of T0's readings, and let the database copy them to the other monitored assets."""
+    model, values = gas_model(), gases(0, HOURS)
+    novelty, masses = node_evidence(model, HOT)
+    first, *others = (schema.id_of("large", "asset", f"T{asset}") for asset in range(MONITORED))
+    rows = []
+    outcomes = outcome_columns(diagnose(model, values[:, :5]))
+    for number, (own, outcome) in enumerate(zip(values.tolist(), outcomes, strict=True)):
+        time_ms, named = round((end - number * HOUR) * 1000), dict(zip(CHANNELS, own, strict=True))
+        reading = Reading(
+            "n0", time_ms, named, HOUR * 1000, model_id=model.id, masses=masses, novelty=novelty
+        )
+        row = reading_row(first, ReadingKey(0, HOURS - number), reading)
+        rows.append(row | outcome | {"kind": "node", "reliability": 1.0, "digest": bytes(8)})
+    with store.writing() as db:
+        add_readings(db, rows[::-1])
+    table = schema.readings
+    for number, asset_id in enumerate(others, 1):
+        own = {"asset_id": literal(asset_id), "stream_id": literal(number), "source": literal(f"n{number}")}
+        copy = select(*(own.get(column.name, column) for column in table.c))
+        with store.writing() as db:
+            db.execute(insert(table).from_select(table.c.keys(), copy.where(table.c.stream_id == 0)))
 
 
 def main(folder):
-    site, address = fill(folder), f"127.0.0.1:{free_port()}"
+    site, url = fill(folder), f"http://127.0.0.1:{free_port()}"
+    with site.open_store() as store:
+        # Each run takes another monitored asset, so that none finds its readings in SQLite's cache.
+        found = {alarm["asset"]: alarm for alarm in list_alarms(Queries(store), is_open=True)}
+        alarms = [found[f"T{asset}"] for asset in range(0, 10 * RUNS, 10)]
     with (
-        Serve(folder, "--web-only", "--web", address) as serve,
-        httpx.Client(base_url=f"http://{address}", trust_env=False, timeout=60) as client,
-        site.open_store() as store,
+        Serve(folder, "--web-only", "--web", url.removeprefix("http://")) as serve,
+        httpx.Client(base_url=url, trust_env=False, timeout=60) as client,
     ):
-        queries = Queries(store)
-        if sum(asset.diagnosis is not None for asset in queries.fleet()) < ASSETS:
+        server = psutil.Process(serve.process.pid)
+        print(f"{'ms':<46}{'first':>7}{'median':>8}{'slowest':>9}{'CPU':>6}")
+        for path in _PATHS:
+            runs = (partial(fetch, client, path.format(**alarm)) for alarm in alarms)
+            # The charts' data counts towards the time of the charts.
+            measure(path, runs, lambda: [server], CHARTS_MS if "/figures" in path else PAGE_MS)
+        if sum(asset["fresh_nodes"] for asset in client.get("/api/v1/assets").json()["items"]) < MONITORED:
             sys.exit(f"the readings in {folder} have gone stale, which is less work; delete it")
-        # Each run takes another asset, so that none finds its readings in SQLite's cache.
-        alarms = list({alarm["asset"]: alarm for alarm in list_alarms(queries, is_open=True)}.values())
-        client.get("/static/icon.svg")  # waits until the server is up
-        print(f"{'ms':<46}{'first':>7}{'median':>8}{'slowest':>9}{'CPU':>6}{'KB':>7}")
-        for request in requests():
-            measure(client, psutil.Process(serve.process.pid), alarms[:RUNS], *request)
-        with store.writing() as db:
-            db.execute(schema.acknowledgements.delete())
+        print(
+            "From asking for the page until all its charts are drawn. CPU is the server's and the browser's."
+        )
+        with chromium() as browser:
+            page = browser.new_page(viewport={"width": 1280, "height": 900})
+            page.goto(url)
+            for path in (_ASSET, f"{_ASSET}?days=36500"):
+                runs = (partial(draw, page, url + path.format(**alarm)) for alarm in alarms)
+                measure(path, runs, lambda: psutil.Process().children(recursive=True), CHARTS_MS)
 
 
-def measure(client, server, alarms, method, path, options):
-    walls, cpu_before = [], sum(server.cpu_times()[:2])
-    for alarm in alarms:
+def fetch(client, path):
+    client.get(path).raise_for_status()
+
+
+def draw(page, url):
+    page.goto(url)
+    page.wait_for_function(DRAWN)
+
+
+def measure(name, runs, processes, target_ms):
+    def cpu_ms():
+        return 1000 * sum(sum(process.cpu_times()[:4]) for process in processes())
+
+    walls, cpu_before = [], cpu_ms()
+    for run in runs:
         before = time.perf_counter()
-        response = client.request(method, path.format(**alarm), **options).raise_for_status()
+        run()
         walls.append(1000 * (time.perf_counter() - before))
-    cpu = 1000 * (sum(server.cpu_times()[:2]) - cpu_before) / len(walls)
-    print(
-        f"{method:<5}{path:<41}{walls[0]:7.0f}{median(walls):8.0f}{max(walls):9.0f}{cpu:6.0f}"
-        f"{len(response.content) / 1000:7.0f}" + f"  over {TARGET_MS} ms" * (max(walls) > TARGET_MS),
-        flush=True,
-    )
+    cpu, late = (cpu_ms() - cpu_before) / len(walls), f"  over {target_ms} ms" * (max(walls) > target_ms)
+    print(f"{name:<46}{walls[0]:7.0f}{median(walls):8.0f}{max(walls):9.0f}{cpu:6.0f}{late}", flush=True)
 
 
 if __name__ == "__main__":

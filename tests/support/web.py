@@ -1,6 +1,8 @@
 """A dashboard on a real port, over an aggregator that runs on the test's own clock."""
 
+import html
 import json
+import re
 from contextlib import contextmanager
 from functools import cache
 
@@ -8,8 +10,11 @@ import httpx
 import numpy as np
 import pytest
 
+from evinet.fleet.importing import import_table
+from evinet.gas import GASES
 from evinet.model import train
 from evinet.model.cases import Cases
+from evinet.tables import read_table
 from evinet.web.server import Dashboard
 from tests.support.reports import ARCING, HEALTHY
 
@@ -63,3 +68,18 @@ def get(client, path, **parameters):
 
 def upload(client, data, name="lab.csv", path="/api/v1/diagnose", **fields):
     return client.post(path, files={"file": (name, data)}, data=fields)
+
+
+def store_samples(rig, *rows, header="Asset,Date,H2,CH4,C2H6,C2H4,C2H2", **options):
+    table = read_table("\n".join([header, *rows]).encode(), "lab.csv", features=GASES, **options)
+    import_table(rig.queries, rig.site.name, table, "kim")
+
+
+def words(client, path, element=None):
+    """What a page says or, given its id, one row or section of it."""
+    response = client.get(path, headers=AS_BROWSER)
+    assert response.status_code == 200, response.text
+    text = response.text
+    if element:
+        text = re.search(rf'<(\w+) id="{re.escape(element)}".*?</\1>', text, re.S)[0]
+    return " ".join(html.unescape(re.sub("<[^>]*>", " ", text)).split())

@@ -3,7 +3,7 @@
 from evinet.charts.duval import pentagon_figure, triangle_figure
 from evinet.charts.look import PLOT_CONFIG, Figure, Style, figure, plain, style
 from evinet.charts.page import Block, Grid, Section, page_html, plotly_script, write_page
-from evinet.charts.series import belief_bars_figure, belief_figure, belief_trend_figure, thinned, trend_figure
+from evinet.charts.series import belief_bars_figure, belief_figure, fill_pattern, thinned, trend_figure
 
 __all__ = [
     "PLOT_CONFIG",
@@ -14,8 +14,8 @@ __all__ = [
     "Style",
     "belief_bars_figure",
     "belief_figure",
-    "belief_trend_figure",
     "figure",
+    "fill_pattern",
     "page_html",
     "pentagon_figure",
     "plain",

@@ -73,32 +73,6 @@ def trend_figure(
     )
 
 
-def belief_trend_figure(
-    times: Sequence[datetime], classes: Sequence[str], probability: ArrayLike, title: str = ""
-) -> Figure:
-    """The probabilities (N, classes) at rising `times`, stacked. Rows of NaN are left out."""
-    shares = np.asarray(probability, dtype=float).reshape(len(times), len(classes))
-    rows = thinned(shares[:, 0], MAX_POINTS // 2)
-    stamps = _stamps(times, rows)
-    traces = [
-        {
-            "type": "scatter",
-            "mode": "lines",
-            "stackgroup": "classes",
-            "name": plain(name),
-            "x": stamps,
-            "y": shares[rows, number].round(3).tolist(),
-            "line": {"color": style(number).colour, "width": 0.5},
-            "fillcolor": style(number).colour,
-            "fillpattern": _pattern(number),
-        }
-        for number, name in enumerate(classes)
-    ]
-    return figure(
-        traces, title, y="probability", xaxis={"type": "date"}, yaxis=_PERCENT, hovermode="x unified"
-    )
-
-
 def belief_bars_figure(labels: Sequence[str], classes: Sequence[str], probability: ArrayLike) -> Figure:
     """Several samples: one stacked bar of probabilities (N, classes) for each label."""
     traces = [
@@ -116,7 +90,7 @@ def belief_bars_figure(labels: Sequence[str], classes: Sequence[str], probabilit
                 "weight": 700,
             },
             "hoverinfo": "x+name",
-            "marker": {"color": style(number).colour, "pattern": _pattern(number)},
+            "marker": {"color": style(number).colour, "pattern": fill_pattern(number)},
         }
         for number, (name, shares) in enumerate(zip(classes, np.asarray(probability).T, strict=True))
     ]
@@ -130,7 +104,7 @@ def belief_bars_figure(labels: Sequence[str], classes: Sequence[str], probabilit
     )
 
 
-def _pattern(number: int) -> dict[str, object]:
+def fill_pattern(number: int) -> dict[str, object]:
     return {"shape": style(number).pattern, "fillmode": "overlay", "fgcolor": INK, "solidity": 0.12}
 
 

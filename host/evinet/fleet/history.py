@@ -1,23 +1,33 @@
-"""An asset's past readings and diagnoses, thinned for a chart."""
+"""An asset's past readings and diagnoses, thinned for a chart.
+
+A point stands for one reading or, where they are thinned, for a run of them. It has `since`, the time of
+the first of those, and `until`, when the last goes stale. Evidence was lacking wherever one point's `until`
+comes before the next one's `since`. Times are Unix seconds.
+"""
 
 import json
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 from evinet.assets import CONDITIONS, UNKNOWN
 from evinet.channels import CHANNELS, in_usual_order, measured
 from evinet.fleet.queries import Queries
 from evinet.model import Model
+from evinet.readings import stale_after
 from evinet.store import outcomes
 from evinet.store.readings import latest_rows
 
 Floats = NDArray[np.float64]
+Rows = NDArray[np.intp]
+Columns = dict[str, Sequence[Any]]
 
-MAX_HISTORY = 50_000
+MAX_HISTORY = 150_000  # three nodes that have reported hourly for five years
 _COLUMNS = (
     *("time_ms", "source", "kind", "made_up", "interval_ms", "reliability", "condition", "urgency"),
     *("diagnosis", "risk", "judged_by", "shares", "other_channels", *CHANNELS),
@@ -31,24 +41,30 @@ class Trace:
     kind: str
     made_up: bool
     times: Floats
+    since: Floats
+    until: Floats
     values: Floats  # (points, channels)
     reliability: Floats  # likewise the lowest
 
 
 @dataclass(frozen=True)
 class History:
-    """Times are Unix seconds. Where diagnoses are thinned, the most urgent stands for the rest."""
+    """Where diagnoses are thinned, the most urgent stands for the rest."""
 
     model: Model
     channels: tuple[str, ...]  # the model's features, then every other channel that was measured
     sources: dict[str, Trace]
     times: Floats
+    since: Floats
+    until: Floats
+    laboratory: NDArray[np.bool_]  # a sample speaks for its own moment, so its `until` is its time
     condition: NDArray[np.intp]  # an index into CONDITIONS, or -1
     diagnosis: NDArray[np.intp]  # a class, or -1
     probability: Floats  # (points, classes), like belief and plausibility; NaN without sound evidence
     belief: Floats
     plausibility: Floats
     readings: int  # how many it was made from
+    thinned: bool
     truncated: bool  # whether the period holds older ones, beyond MAX_HISTORY
 
 
@@ -71,24 +87,38 @@ def history(
     table = dict(zip(_COLUMNS, zip(*kept, strict=True) if kept else [()] * len(_COLUMNS), strict=True))
     times = np.array(table["time_ms"], np.float64) / 1000
     channels, values = _values(model, table)
-    shown = _diagnoses_shown(table, times, points)
+    sources, intervals = _rows_by_source(table), np.array(table["interval_ms"], np.float64) / 1000
+    laboratory = np.zeros(len(times), bool)
+    for own in sources.values():
+        laboratory[own] = table["kind"][own[-1]] == "laboratory"
+        if table["kind"][own[-1]] == "monitor":
+            intervals[own] = _usual_steps(times[own])
+    until = stale_after(times, intervals)
+    shown, shown_since, shown_until = _diagnoses_shown(table, times, intervals, laboratory, points)
     condition, diagnosis = ([table[name][row] for row in shown] for name in ("condition", "diagnosis"))
     return History(
         model=model,
         channels=channels,
-        sources=_traces(table, times, values, points),
+        sources={
+            name: _trace(table, own, times[own], until[own], values[own], points)
+            for name, own in sources.items()
+        },
         times=times[shown],
+        since=shown_since,
+        until=shown_until,
+        laboratory=laboratory[shown],
         condition=np.array([CONDITIONS.index(name) if name else UNKNOWN for name in condition], np.intp),
         diagnosis=np.array(
             [model.classes.index(c) if c in model.classes else -1 for c in diagnosis], np.intp
         ),
         **_shares(queries, model, table, shown),
         readings=len(kept),
+        thinned=any(len(own) > points for own in sources.values()),
         truncated=len(rows) > len(kept),
     )
 
 
-def _values(model: Model, table: dict[str, Sequence[Any]]) -> tuple[tuple[str, ...], Floats]:
+def _values(model: Model, table: Columns) -> tuple[tuple[str, ...], Floats]:
     count = len(table["time_ms"])
     columns = {name: np.array(table[name], np.float64) for name in CHANNELS}
     for row, text in enumerate(table["other_channels"]):
@@ -100,49 +130,78 @@ def _values(model: Model, table: dict[str, Sequence[Any]]) -> tuple[tuple[str, .
     return channels, measured(channels, values)
 
 
-def _traces(table: dict[str, Sequence[Any]], times: Floats, values: Floats, points: int) -> dict[str, Trace]:
-    sources, reliability = np.array(table["source"], str), np.array(table["reliability"], np.float64)
-    traces = {}
-    for source in sorted(set(table["source"])):
-        (own,) = np.nonzero(sources == source)
-        starts = _run_starts(times[own], points)
-        traces[source] = Trace(
-            kind=table["kind"][own[-1]],
-            made_up=table["made_up"][own[-1]],
-            times=np.maximum.reduceat(times[own], starts),
-            values=np.fmax.reduceat(values[own], starts),
-            reliability=np.fmin.reduceat(reliability[own], starts),
-        )
-    return traces
+def _rows_by_source(table: Columns) -> dict[str, Rows]:
+    """In order of name. A node that is itself named "laboratory" is kept apart from the samples."""
+    rows = defaultdict(list)
+    for row, key in enumerate(zip(table["source"], table["kind"], strict=True)):
+        rows[key].append(row)
+    names = Counter(name for name, _ in rows)
+    return {
+        f"{name} (node)" if kind == "node" and names[name] > 1 else name: np.array(rows[name, kind])
+        for name, kind in sorted(rows)
+    }
 
 
-def _diagnoses_shown(table: dict[str, Sequence[Any]], times: Floats, points: int) -> NDArray[np.intp]:
-    (judged,) = np.nonzero([packed is not None for packed in table["shares"]])
+def _usual_steps(times: Floats) -> Floats:
+    """A monitor's file does not state its interval, so each reading gets the median of the steps near it."""
+    moments, places = np.unique(times, return_inverse=True)
+    if len(moments) < 2:
+        return np.zeros(len(times))
+    steps = np.pad(np.diff(moments), (3, 4), "reflect")
+    return np.median(sliding_window_view(steps, 7), axis=1)[places]
+
+
+def _trace(table: Columns, rows: Rows, times: Floats, until: Floats, values: Floats, points: int) -> Trace:
+    starts = _run_starts(times, points)
+    reliability = np.array([table["reliability"][row] for row in rows.tolist()], np.float64)
+    return Trace(
+        kind=table["kind"][rows[-1]],
+        made_up=any(table["made_up"][row] for row in rows.tolist()),
+        times=np.maximum.reduceat(times, starts),
+        since=times[starts],
+        until=np.maximum.reduceat(until, starts),
+        values=np.fmax.reduceat(values, starts),
+        reliability=np.fmin.reduceat(reliability, starts),
+    )
+
+
+def _diagnoses_shown(
+    table: Columns, times: Floats, intervals: Floats, laboratory: NDArray[np.bool_], points: int
+) -> tuple[Rows, Floats, Floats]:
+    """The rows whose diagnoses are shown, in order of time, and the `since` and `until` of each."""
+    judged = np.array([packed is not None for packed in table["shares"]], bool)
+    samples, monitored = np.flatnonzero(judged & laboratory), np.flatnonzero(judged & ~laboratory)
+    # The asset has evidence for as long as any of its nodes is fresh.
+    until = stale_after(times, intervals)
+    until[monitored] = np.maximum.accumulate(until[monitored])
     # Nodes that report within moments of each other are diagnosed one by one, and the last had them all.
-    apart_ms = np.diff(times[judged], append=np.inf) * 1000
-    last = judged[apart_ms > np.array(table["interval_ms"], np.float64)[judged] / 20]
-    urgency = np.array(table["urgency"], np.float64)[last]
-    risk = np.nan_to_num(np.array(table["risk"], np.float64)[last], nan=-1)
-    starts = _run_starts(times[last], points)
-    sizes = np.diff(starts, append=len(last))
-    by_run_and_urgency = np.lexsort((risk, np.nan_to_num(urgency, nan=-1), np.repeat(starts, sizes)))
-    return last[by_run_and_urgency[starts + sizes - 1]]
+    monitored = monitored[np.diff(times[monitored], append=np.inf) > intervals[monitored] / 20]
+
+    urgency, risk = (np.nan_to_num(np.array(table[name], np.float64), nan=-1) for name in ("urgency", "risk"))
+    most_urgent, firsts, lasts = [], [], []
+    for rows in (samples, monitored):
+        starts = _run_starts(times[rows], points)
+        sizes = np.diff(starts, append=len(rows))
+        by_run_and_urgency = np.lexsort((risk[rows], urgency[rows], np.repeat(starts, sizes)))
+        most_urgent.append(rows[by_run_and_urgency[starts + sizes - 1]])
+        firsts.append(rows[starts])
+        lasts.append(rows[starts + sizes - 1])
+    shown = np.concatenate(most_urgent)
+    order = np.argsort(shown)
+    return shown[order], times[np.concatenate(firsts)[order]], until[np.concatenate(lasts)[order]]
 
 
-def _run_starts(times: Floats, points: int) -> NDArray[np.intp]:
+def _run_starts(times: Floats, points: int) -> Rows:
     """Where each run of sorted times starts that one point stands for."""
     if len(times) <= points:
         return np.arange(len(times))
     return np.unique(np.searchsorted(times, np.linspace(times[0], times[-1], points, endpoint=False)))
 
 
-def _shares(
-    queries: Queries, model: Model, table: dict[str, Sequence[Any]], rows: NDArray[np.intp]
-) -> dict[str, Floats]:
+def _shares(queries: Queries, model: Model, table: Columns, rows: Rows) -> dict[str, Floats]:
     """What a model with other classes judged is left out, like what had no sound evidence."""
-    alike = {
-        key for key in set(table["judged_by"]) if key and queries.catalogue[key].classes == model.classes
-    }
+    judges = {key: queries.catalogue.get(key) for key in set(table["judged_by"])} | {model.id: model}
+    alike = {key for key, judge in judges.items() if judge and judge.classes == model.classes}
     known = np.array(
         [table["judged_by"][row] in alike and table["risk"][row] is not None for row in rows], bool
     )

@@ -1,16 +1,31 @@
 """The nodes with their health, and the notices about them. Times are Unix seconds."""
 
 from collections import defaultdict
-from dataclasses import dataclass
+from collections.abc import Set
+from dataclasses import dataclass, replace
 from typing import Any
 
+from evinet.alarms.alarm import NODE_ACTIONS
+from evinet.fleet.alarms import list_alarms
 from evinet.fleet.latest import latest_streams
 from evinet.fleet.queries import Queries
-from evinet.readings import Reading
+from evinet.store.assets import asset_names
 from evinet.store.nodes import NodeRow, Stream, read_nodes, read_notices, read_streams
 from evinode import wire, wire_host
 
-STATES = ("revoked", "never heard", "safe mode", "stale", "spool failing", "sensor failing", "stuck")
+STATES = (
+    *("revoked", "never heard", "safe mode", "twins", "stale"),
+    *("spool failing", "stuck", "sensor failing", "disagreeing"),
+)
+# The kind of alarm that a state raises, where their names differ.
+_ALARM_KINDS = {"stale": "silent", "sensor failing": "blind"}
+_ACTIONS = NODE_ACTIONS | {
+    "ok": "",
+    "revoked": "Nothing, unless it should report again: then flash it anew.",
+    "never heard": "Check its power, its network and the broker's address, and that the aggregator runs.",
+    "safe mode": "It kept failing at start and measures nothing. Send it an update, or flash it anew.",
+    "spool failing": "It cannot store readings, so some may be lost. Flash it anew, or replace the board.",
+}
 
 
 @dataclass(frozen=True)
@@ -21,6 +36,8 @@ class NodeHealth:
     name: str
     asset: str
     state: str
+    asset_name: str = ""
+    alarm: str | None = None  # the id of its open alarm
     heard: float | None = None  # its latest message, with or without readings
     reading: float | None = None  # its latest dated reading
     interval: float | None = None
@@ -39,6 +56,16 @@ class NodeHealth:
     sensor_errors: int | None = None
     update: str | None = None
 
+    @property
+    def status(self) -> str:
+        """Its state, under the name that its alarm has."""
+        return _ALARM_KINDS.get(self.state, self.state)
+
+    @property
+    def action(self) -> str:
+        """What to do next."""
+        return _ACTIONS[self.status]
+
 
 def list_nodes(queries: Queries, site: str | None = None, asset: str | None = None) -> list[NodeHealth]:
     """The nodes that an aggregator knows of, by site and name."""
@@ -49,11 +76,22 @@ def list_nodes(queries: Queries, site: str | None = None, asset: str | None = No
         nodes = [node for node in read_nodes(db, site) if asset in (None, node.asset)]
         for stream in read_streams(db, site, asset if site else None):
             streams[stream.site, stream.node].append(stream)
-    now_ms = round(queries.clock() * 1000)
-    return [_health(node, streams[node.site, node.name], now_ms) for node in nodes]
+        names = asset_names(db, site)
+    alarms: dict[tuple[str, str], dict[str, str]] = defaultdict(dict)
+    for alarm in list_alarms(queries, site, asset if site else None, is_open=True, limit=None):
+        alarms[alarm["site"], alarm["node"]][alarm["kind"]] = alarm["id"]
+    now_ms, found = round(queries.clock() * 1000), []
+    for node in nodes:
+        own_alarms = alarms[node.site, node.name]
+        health = _health(node, streams[node.site, node.name], own_alarms.keys(), now_ms)
+        alarm_id = own_alarms.get(health.status) or next(iter(own_alarms.values()), None)
+        found.append(
+            replace(health, asset_name=names.get((node.site, node.asset), node.asset), alarm=alarm_id)
+        )
+    return found
 
 
-def _health(node: NodeRow, streams: list[Stream], now_ms: int) -> NodeHealth:
+def _health(node: NodeRow, streams: list[Stream], alarm_kinds: Set[str], now_ms: int) -> NodeHealth:
     if not streams:
         return NodeHealth(node.site, node.name, node.asset, "revoked" if node.revoked else "never heard")
     last_heard = max(streams, key=lambda stream: stream.heard_ms)
@@ -63,7 +101,7 @@ def _health(node: NodeRow, streams: list[Stream], now_ms: int) -> NodeHealth:
         site=node.site,
         name=node.name,
         asset=node.asset,
-        state="revoked" if node.revoked else _state(last_heard, speaking, latest, now_ms),
+        state="revoked" if node.revoked else _state(last_heard, speaking, alarm_kinds, now_ms),
         heard=last_heard.heard_ms / 1000,
         reading=latest and latest.time_ms / 1000,
         interval=latest and latest.interval_ms / 1000,
@@ -84,16 +122,17 @@ def _health(node: NodeRow, streams: list[Stream], now_ms: int) -> NodeHealth:
     )
 
 
-def _state(last_heard: Stream, speaking: Stream, latest: Reading | None, now_ms: int) -> str:
+def _state(last_heard: Stream, speaking: Stream, alarm_kinds: Set[str], now_ms: int) -> str:
+    """A state holds by the node's latest report, or for as long as its alarm is open."""
     flags = last_heard.health.get("flags", 0)
-    holds = {
+    reported = {
         "safe mode": flags & wire.SAFE_MODE,
-        "stale": not (latest and latest.is_fresh(now_ms)),
+        "stale": not (speaking.latest and speaking.latest.is_fresh(now_ms)),
         "spool failing": flags & wire.SPOOL_FAILING,
         "stuck": speaking.trust < 1,
         "sensor failing": last_heard.health.get("failing_sensors") or speaking.blind,
     }
-    return next((state for state in holds if holds[state]), "ok")
+    return next((s for s in STATES if reported.get(s) or _ALARM_KINDS.get(s, s) in alarm_kinds), "ok")
 
 
 def _named(names: tuple[str, ...], index: int | None) -> str | None:

@@ -13,18 +13,19 @@ from typing import NamedTuple
 
 from sqlalchemy import Connection
 
+from evinet.assets import UNKNOWN
 from evinet.fleet.imported import Assessment, assess_imported
 from evinet.fleet.judging import Round, Track, voting
 from evinet.fleet.latest import latest_streams
-from evinet.fleet.states import AssetState, AssetSummary, assess_rounds
+from evinet.fleet.states import AssetState, AssetSummary, assess_rounds, with_last_sound
 from evinet.fleet.trends import trend_from_json
 from evinet.model import Model
-from evinet.reports.triage import rank
 from evinet.store import alarms, schema
 from evinet.store.assets import RegisterEntry, read_assets, read_muted
 from evinet.store.catalogue import Catalogue
 from evinet.store.database import Store
 from evinet.store.nodes import Stream, read_streams, sites_with_nodes
+from evinet.store.readings import SoundReading, last_sound_reading
 from evinet.store.sites import SiteRow, read_sites
 
 __all__ = ["AssetState", "AssetSummary", "Queries", "SiteStatus"]
@@ -118,9 +119,7 @@ class Queries:
 
     def states(self, today: date | None = None) -> list[AssetState]:
         """The same in full. Samples are overdue as of `today`; nodes are always judged as of now."""
-        return sorted(
-            self._states(self.site, None, today or self.today()), key=lambda state: rank(state.line)
-        )
+        return sorted(self._states(self.site, None, today or self.today()), key=lambda state: state.rank)
 
     def asset(self, site: str, asset_id: str) -> AssetState | None:
         """One asset in full, or None if there is no such asset."""
@@ -152,10 +151,29 @@ class Queries:
                 [rounds[key] for key in keys], own_trends, model, rules[site_name], today
             )
             live.update(zip(keys, assessed, strict=True))
+
+        unknown = [key for key, each in live.items() if each.line.condition == UNKNOWN]
+        last_sound = self._last_sound(unknown, now_ms)
+        for key, last in last_sound.items():
+            live[key] = with_last_sound(live[key], last, bool(rounds[key].readings), today)
         return [
-            AssetState(entry, rounds[key], live.get(key), imported.get(key), open_alarms.get(key, ()), now_ms)
+            AssetState(
+                entry=entry,
+                round=rounds[key],
+                by_nodes=live.get(key),
+                by_imports=imported.get(key),
+                alarms=open_alarms.get(key, ()),
+                now_ms=now_ms,
+                last_sound=last_sound.get(key),
+            )
             for key, entry in entries.items()
         ]
+
+    def _last_sound(self, assets: Sequence[int], now_ms: int) -> dict[int, SoundReading]:
+        if not assets:
+            return {}
+        with self.store.reading() as db:
+            return {key: last for key in assets if (last := last_sound_reading(db, key, now_ms))}
 
     def _assess_imported(
         self, db: Connection, entries: Mapping[int, RegisterEntry], with_nodes: Set[int], today: date

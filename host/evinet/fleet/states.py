@@ -10,16 +10,19 @@ from math import nan
 import numpy as np
 
 from evinet.alarms.alarm import NODE_ACTIONS, utc_time
-from evinet.assets import CONDITIONS, INVESTIGATE, UNKNOWN
+from evinet.assets import ACT, CONDITIONS, INVESTIGATE, NORMAL, UNKNOWN
 from evinet.diagnosis import Diagnoses, Trend, advise, with_trends
+from evinet.diagnosis.wording import describe_class
 from evinet.fleet.imported import Assessment
 from evinet.fleet.judging import Round, judge
 from evinet.model import Model
-from evinet.reports.triage import Entry, triage
+from evinet.reports.triage import Entry, rank, triage
 from evinet.store.alarms import OpenAlarm
 from evinet.store.assets import Mute, RegisterEntry
+from evinet.store.readings import SoundReading
 
 _SEVERITIES = (None, "warning", "critical")
+_ALARM_CONDITIONS = {"warning": INVESTIGATE, "critical": ACT}
 _CLEARLY_APART = 2  # conditions, such as normal against investigate
 
 
@@ -85,6 +88,20 @@ def _in_nodes_terms(line: Entry, now: Round, found: Diagnoses) -> Entry:
     return replace(line, reason=reason, action=action)
 
 
+def with_last_sound(unknown: Assessment, last: SoundReading, has_nodes: bool, today: date) -> Assessment:
+    """Say what was last known of an asset whose nodes give no evidence now, and count the time from then."""
+    line, when = unknown.line, utc_time(last.time_ms / 1000)
+    if not has_nodes:
+        line = replace(line, reason="No node reports for it any more.")
+    fault = last.diagnosis if last.condition != CONDITIONS[NORMAL] else None
+    verdict = last.condition + (f", {describe_class(unknown.diagnoses.model, fault)}" if fault else "")
+    reason = f"{line.reason} The last sound reading, on {when:%Y-%m-%d}, said {verdict}."
+    due = when.date()
+    return unknown._replace(
+        line=replace(line, reason=reason, sampled=when, resample_by=due, overdue=due < today)
+    )
+
+
 @dataclass(frozen=True)
 class AssetState:
     """One asset now. It has at least one of `by_nodes` and `by_imports`."""
@@ -95,6 +112,14 @@ class AssetState:
     by_imports: Assessment | None
     alarms: Sequence[OpenAlarm]
     now_ms: int
+    last_sound: SoundReading | None = None  # only while its nodes give no evidence
+
+    @property
+    def rank(self) -> tuple[object, ...]:
+        """Its place in the triage list. An open alarm holds it up there when its evidence has gone."""
+        group, *within = rank(self.line)
+        held = (_ALARM_CONDITIONS[alarm.severity] for alarm in self.alarms if alarm.subject == "asset")
+        return min([group, *(-condition for condition in held)]), *within
 
     @cached_property
     def deciding(self) -> Assessment:
@@ -151,7 +176,9 @@ class AssetState:
         line, asset, imported = self.line, self.entry.asset, self.deciding.imported
         record = line.diagnosis
         own = [alarm for alarm in self.alarms if alarm.subject == "asset"]
-        times = [each.line.sampled for each in (self.by_nodes, self.by_imports) if each and each.line.sampled]
+        assessed = [each.line for each in (self.by_nodes, self.by_imports) if each]
+        times = [each.sampled.timestamp() for each in assessed if each.sampled]
+        times += [reading.time_ms / 1000 for reading in self.round.readings.values()]
         fresh_nodes, distrusted = self._nodes_now()
         return AssetSummary(
             site=self.entry.site,
@@ -174,7 +201,7 @@ class AssetState:
             outvoted_fault=record.get("outvoted_fault", False),
             novel=record["novel"],
             made_up=imported.reading.made_up if imported else self.round.made_up,
-            time=max(times).timestamp() if times else None,
+            time=max(times, default=None),
             nodes=len(self.round.readings),
             fresh_nodes=fresh_nodes,
             distrusted=distrusted,

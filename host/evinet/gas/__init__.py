@@ -24,7 +24,6 @@ from evinet.gas.names import (
     GASES,
     NORMAL_LIMITS_PPM,
     OTHER_GASES,
-    display_name,
     is_transformer,
 )
 from evinet.gas.status import StatusContext
@@ -45,7 +44,6 @@ __all__ = [
     "ZONE_DESCRIPTIONS",
     "StatusContext",
     "classical",
-    "display_name",
     "duval_baseline",
     "is_transformer",
     "limits_for",

@@ -28,8 +28,3 @@ NORMAL_LIMITS_PPM = (100.0, 120.0, 65.0, 50.0, 1.0)
 def is_transformer(features: Sequence[str]) -> bool:
     """Whether a model with these features is of a transformer: it reads at least one of the five gases."""
     return any(gas in features for gas in GASES)
-
-
-def display_name(feature: str) -> str:
-    """A gas as its formula (`c2h2` gives `C2H2`); any other feature as it is."""
-    return feature.upper() if feature in GASES or feature in OTHER_GASES else feature

@@ -11,7 +11,6 @@ from numpy.typing import ArrayLike
 from evinet.channels import measured
 from evinet.errors import EvinetError
 from evinet.files import write_file
-from evinet.gas import GASES
 from evinet.model import evidence as coding
 from evinet.model import export, storage
 from evinet.model.calibration import patterns, regressors, uncut_plausibility
@@ -27,10 +26,6 @@ BUILT_IN = Path(__file__).with_name("gas-model.json")
 @dataclass(frozen=True, eq=False)
 class Model(Parameters):
     """Turns readings into a mass function, as a node does, and a mass function into probabilities."""
-
-    @property
-    def is_gas(self) -> bool:
-        return self.features == GASES
 
     @cached_property
     def id(self) -> bytes:

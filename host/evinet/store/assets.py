@@ -74,6 +74,12 @@ def read_muted(db: Connection, site: str | None, now_ms: int) -> list[RegisterEn
     return list(map(_entry, db.execute(query)))
 
 
+def asset_names(db: Connection, site: str | None) -> dict[tuple[str, str], str]:
+    """Each asset's display name, by its site and id."""
+    query = _entries_of(site).with_only_columns(schema.sites.c.name, _ASSETS.key, _ASSETS.name)
+    return {(site_name, key): name for site_name, key, name in db.execute(query)}
+
+
 def _entries_of(site: str | None) -> Select[Any]:
     query = select(schema.assets, schema.sites.c.name.label("site"))
     return query.where(_ASSETS.site_id == schema.sites.c.id, *schema.of_site(schema.assets, site))

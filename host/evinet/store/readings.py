@@ -163,6 +163,28 @@ def latest_rows(
     return db.execute(query.order_by(_READINGS.time_ms.desc()).limit(limit)).all()
 
 
+class SoundReading(NamedTuple):
+    """A node's reading that could be judged, and how its asset stood then."""
+
+    time_ms: int
+    condition: str
+    diagnosis: str | None
+
+
+_LAST_SOUND = (
+    select(*_READINGS[SoundReading._fields])
+    .where(_READINGS.asset_id == bindparam("asset"), _READINGS.time_ms <= bindparam("now"))
+    .where(_READINGS.dated, _READINGS.condition.is_not(None), _READINGS.reliability > 0)
+    .order_by(_READINGS.time_ms.desc())
+    .limit(1)
+)
+
+
+def last_sound_reading(db: Connection, asset_id: int, now_ms: int) -> SoundReading | None:
+    row = db.execute(_LAST_SOUND, {"asset": asset_id, "now": now_ms}).first()
+    return SoundReading._make(row) if row else None
+
+
 def own_channels(db: Connection, asset_ids: Iterable[int]) -> set[str]:
     """The names of the channels in these assets' readings that have no column of their own."""
     names: set[str] = set()

@@ -17,9 +17,12 @@ from evinet.web import (
     alarm_api,
     alarm_pages,
     api,
+    asset_pages,
     import_pages,
     monitoring,
     pages,
+    register_api,
+    register_pages,
     sessions,
     upload_api,
     upload_pages,
@@ -31,8 +34,8 @@ from evinet.web.held_files import HeldFiles
 from evinet.web.rendering import PLOTLY_URL, refusal
 
 _DESCRIPTION = (
-    "Diagnoses, alarms and the health of nodes. Times are ISO 8601, in UTC. An asset with no fresh evidence"
-    " has a null diagnosis and a null risk. Where a login is needed, send its password as a bearer token."
+    "The fleet's condition, its register, its alarms and its nodes. Times are ISO 8601, in UTC. An asset with"
+    " no sound evidence has a null condition. Where a login is needed, send its password as a bearer token."
 )
 
 
@@ -50,17 +53,9 @@ def build_app(backend: Backend, exposed: bool) -> FastAPI:
         exception_handlers=dict.fromkeys((HTTPException, RequestValidationError, EvinetError), _refuse),
     )
     app.state.backend, app.state.held_files = backend, HeldFiles()
-    for module in (
-        api,
-        alarm_api,
-        upload_api,
-        monitoring,
-        pages,
-        alarm_pages,
-        upload_pages,
-        import_pages,
-        sessions,
-    ):
+    endpoints = api, register_api, alarm_api, upload_api, monitoring
+    pages_and_forms = pages, asset_pages, register_pages, alarm_pages, upload_pages, import_pages, sessions
+    for module in (*endpoints, *pages_and_forms):
         app.include_router(module.router)
     app.add_api_route(PLOTLY_URL, _plotly, include_in_schema=False)
     app.mount("/static", StaticFiles(directory=Path(__file__).with_name("static")))

@@ -7,14 +7,13 @@ from fastapi import Depends, HTTPException, Request
 
 from evinet.aggregator.service import Service
 from evinet.aggregator.settling import settle
-from evinet.diagnosis import explain
 from evinet.errors import EvinetError
 from evinet.fleet.alarms import get_alarm
-from evinet.fleet.judging import named_records
 from evinet.fleet.queries import AssetState, Queries, SiteStatus
 from evinet.model import Model
 from evinet.site.folder import Site
 from evinet.site.names import check_name
+from evinet.store.assets import RegisterEntry
 from evinet.store.database import StoreError
 from evinet.web.logins import Logins
 
@@ -53,12 +52,17 @@ class Backend:
         return Health(not problems, problems, sites)
 
     def asset(self, site: str, name: str) -> AssetState:
-        try:
-            check_name("site", site), check_name("asset", name)
-        except EvinetError as error:
-            raise HTTPException(404, str(error)) from None
+        """One asset as it stands now, by its id."""
+        _check_names(site, name)
         if state := self.queries.asset(site, name):
             return state
+        raise HTTPException(404, f"there is no asset {name} at site {site}")
+
+    def entry(self, site: str, name: str) -> RegisterEntry:
+        """One asset's record, by its id."""
+        _check_names(site, name)
+        for entry in self.queries.entries(site, name):
+            return entry
         raise HTTPException(404, f"there is no asset {name} at site {site}")
 
     def site(self, name: str | None) -> str:
@@ -105,23 +109,12 @@ class Backend:
         return next(iter(models.values()))
 
 
-def describe(state: AssetState) -> dict[str, Any]:
-    """An asset's diagnosis as `evinet diagnose` gives it, with its reasons and each node's evidence."""
-    model, found = state.model, state.diagnoses
-    record = next(named_records(found, [state.nodes]))
-    for slot, node in enumerate(record["nodes"]):
-        imported, fresh = state.deciding.imported, node["condition"] is not None
-        reading = imported.reading if imported else state.round.readings[node["node"]]
-        shares = found.node_probability[0, slot].round(6).tolist()
-        node["time"] = reading.time_ms / 1000
-        node["readings"] = dict.fromkeys(model.features) | (dict(reading.values) if fresh else {})
-        node["probability"] = dict(zip(model.classes, shares, strict=True)) if fresh else None
-    if state.summary.condition is None:
-        said = ["No sound sensor has a fresh reading, so the condition is unknown."]
-        why = {"features": [], "views": [], "nodes": [], "differing_methods": {}, "sentences": said}
-    else:
-        why = explain(found, 0, state.nodes).to_dict()
-    return record | {"reasons": why}
+def _check_names(site: str, asset: str) -> None:
+    try:
+        check_name("site", site)
+        check_name("asset", asset)
+    except EvinetError as error:
+        raise HTTPException(404, str(error)) from None
 
 
 async def _backend(request: Request) -> Backend:

@@ -1,101 +1,69 @@
-"""The dashboard's pages. Each is whole as the server sends it; static/live.js keeps it current."""
+"""The pages that list the fleet, the nodes and the API. Each is whole as the server sends it, and
+static/live.js keeps it current."""
 
-from collections import Counter
-from typing import Annotated, Any
+from collections import Counter, defaultdict
+from typing import Literal
 
-from fastapi import APIRouter, Query, Request, Response
-from fastapi.responses import JSONResponse
+from fastapi import APIRouter, Request, Response
 
 from evinet.fleet.alarms import list_alarms
-from evinet.fleet.history import MAX_HISTORY, history
 from evinet.fleet.nodes import list_nodes, list_notices
 from evinet.web import wording
-from evinet.web.backend import BackendOf, describe
-from evinet.web.figures import asset_figures
+from evinet.web.backend import BackendOf
+from evinet.web.choosing import Chosen, condition_of, searched
+from evinet.web.examples import curl_command
 from evinet.web.framing import PageNumber, Paging, page_of
 
 router = APIRouter(include_in_schema=False)
 
-_PERIODS = {1: "Day", 7: "Week", 30: "Month", 90: "3 months", 365: "Year", 36500: "All"}
-_DEFAULT_DAYS = 90
-
-Days = Annotated[int, Query(ge=1, le=max(_PERIODS))]
-
-
-def _matches(search: str, *names: str) -> bool:
-    return all(word in " ".join(names).lower() for word in search.lower().split())
+_TILES = ("act", "investigate", "watch", "unknown", "normal")
 
 
 @router.get("/")
 def fleet(
-    request: Request, backend: BackendOf, search: str = "", show: str = "", page: PageNumber = 1
+    request: Request, backend: BackendOf, choice: Chosen, page: PageNumber = 1, rows: Literal["", "all"] = ""
 ) -> Response:
-    assets = backend.queries.fleet()
-    models = backend.models()
-    keyed = [
-        (wording.standing_key(asset, models[asset.site]), asset)
-        for asset in assets
-        if _matches(search, asset.site, asset.name)
-    ]
-    order = list(wording.STANDINGS)
-    chosen = [asset for key, asset in sorted(keyed, key=lambda k: order.index(k[0])) if show in ("", key)]
+    """The triage list. With `rows=all` it is not cut into pages, for printing."""
+    states = backend.queries.states()
+    here = choice.by_place(states)
+    chosen = choice.by_need(here)
     paging = Paging.of(page, len(chosen))
-    alarms: dict[tuple[str, str], list[dict[str, Any]]] = {}
-    for alarm in list_alarms(backend.queries, is_open=True, limit=None):
-        alarms.setdefault((alarm["site"], alarm["asset"]), []).append(alarm)
-    rows = []
-    for asset in paging.cut(chosen):
-        model, own = models[asset.site], alarms.get((asset.site, asset.name), [])
-        unseen = any(alarm["subject"] == "asset" and not alarm["acknowledged"] for alarm in own)
-        rows.append((asset, model, wording.standing(asset, model, own), unseen))
-    counts = dict.fromkeys(order, 0) | Counter(key for key, _ in keyed)
-    context = {"rows": rows, "counts": counts, "paging": paging, "search": search, "show": show}
-    return page_of(request, backend, "fleet.html", **context)  # type: ignore[arg-type]
-
-
-@router.get("/assets/{site}/{name}")
-def asset(request: Request, backend: BackendOf, site: str, name: str, days: Days = _DEFAULT_DAYS) -> Response:
-    state = backend.asset(site, name)
-    alarms = sorted(list_alarms(backend.queries, site, name, True, None), key=wording.urgency)
+    alarms = defaultdict(list)
+    for alarm in sorted(list_alarms(backend.queries, is_open=True, limit=None), key=wording.urgency):
+        alarms[alarm["site"], alarm["asset"]].append(alarm)
     return page_of(
         request,
         backend,
-        "asset.html",
-        asset=state.summary,
-        model=state.model,
-        standing=wording.standing_key(state.summary, state.model),
-        found=describe(state),
+        "fleet.html",
+        states=chosen if rows else paging.cut(chosen),
+        paging=None if rows else paging,
+        any_assets=bool(states),
         alarms=alarms,
-        cleared=list_alarms(backend.queries, site, name, False, 10),
-        nodes=list_nodes(backend.queries, site, name),
-        days=days,
-        periods=_PERIODS,
+        counts=dict.fromkeys(_TILES, 0) | Counter(map(condition_of, here)),
+        overdue=sum(state.line.overdue for state in here),
+        substations=sorted({state.entry.asset.substation for state in states} - {""}, key=str.casefold),
+        choice=choice,
+        today=backend.queries.today(),
     )
-
-
-@router.get("/assets/{site}/{name}/figures")
-def figures(backend: BackendOf, site: str, name: str, days: Days = _DEFAULT_DAYS) -> Response:
-    state, now = backend.asset(site, name), backend.queries.clock()
-    past = history(backend.queries, site, name, now - days * 86400, points=400)
-    assert past is not None
-    if past.truncated:
-        note = f"Only the latest {MAX_HISTORY:,} readings are drawn. `evinet export` gives all."
-    else:
-        note = "" if past.readings else "There are no readings in this period."
-    return JSONResponse({"figures": asset_figures(state, past, now), "note": note})
 
 
 @router.get("/nodes")
 def nodes(request: Request, backend: BackendOf, search: str = "", page: PageNumber = 1) -> Response:
-    chosen = [n for n in list_nodes(backend.queries) if _matches(search, n.site, n.name, n.asset, n.state)]
-    chosen.sort(key=lambda node: {"ok": 1, "revoked": 2}.get(node.state, 0))
+    troubled_first = sorted(
+        list_nodes(backend.queries), key=lambda n: {"ok": 1, "revoked": 2}.get(n.state, 0)
+    )
+    chosen = searched(
+        troubled_first,
+        search,
+        lambda n: [n.name, n.asset_name, n.asset, n.site, wording.node_label(n.status)],
+    )
     paging = Paging.of(page, len(chosen))
     return page_of(
         request,
         backend,
         "nodes.html",
         nodes=paging.cut(chosen),
-        states=Counter(node.state for node in chosen),
+        statuses=Counter(node.status for node in chosen),
         notices=list_notices(backend.queries, 20),
         paging=paging,
         search=search,
@@ -104,4 +72,10 @@ def nodes(request: Request, backend: BackendOf, search: str = "", page: PageNumb
 
 @router.get("/api")
 def api_reference(request: Request, backend: BackendOf) -> Response:
-    return page_of(request, backend, "api.html", api=request.app.openapi())
+    api, server = request.app.openapi(), str(request.base_url).rstrip("/")
+    examples = {
+        (route, method): curl_command(server, method, route, operation, bool(request.state.login))
+        for route, operations in api["paths"].items()
+        for method, operation in operations.items()
+    }
+    return page_of(request, backend, "api.html", api=api, examples=examples)

@@ -3,6 +3,7 @@
 import logging
 import socket
 import threading
+from contextlib import suppress
 from pathlib import Path
 from typing import Self
 
@@ -19,6 +20,7 @@ from evinet.web.logins import Logins
 from evinet.web.rendering import compile_templates
 
 DEFAULT_PORT = WEB_PORT
+_WARM_EVERY_S = 60
 
 
 class Dashboard:
@@ -42,6 +44,7 @@ class Dashboard:
     ) -> None:
         self._host, self._port = split_address(address, DEFAULT_PORT)
         self.exposed, self.encrypted = not is_loopback(self._host), certificate is not None
+        self._queries, self._stopping = queries, threading.Event()
         self.logins = Logins(folder)
         for problem in self.logins.problems():
             logging.getLogger(__name__).warning("%s", problem)
@@ -70,15 +73,28 @@ class Dashboard:
         self.port = self._socket.getsockname()[1]
         host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(self._host, self._host)
         self.url = f"http{'s' * self.encrypted}://{Endpoint(host, self.port)}"
-        self._thread = threading.Thread(target=self._run, name="dashboard", daemon=True)
-        self._thread.start()
+        compile_templates()  # or the first visitor would wait for it
+        self._warm()
+        self._threads = [
+            threading.Thread(target=self._server.run, args=[[self._socket]], name="dashboard", daemon=True),
+            threading.Thread(target=self._keep_warm, name="dashboard's triage", daemon=True),
+        ]
+        for thread in self._threads:
+            thread.start()
         return self
 
-    def _run(self) -> None:
-        compile_templates()  # or the first visitor would wait for it
-        self._server.run([self._socket])
+    def _warm(self) -> None:
+        """Judge the samples before anyone asks. `Queries` keeps the result until they or the date change."""
+        with suppress(EvinetError):  # the pages will say what is wrong
+            self._queries.states()
+
+    def _keep_warm(self) -> None:
+        while not self._stopping.wait(_WARM_EVERY_S):
+            self._warm()
 
     def __exit__(self, *_: object) -> None:
         self._server.should_exit = True
-        self._thread.join(10)
+        self._stopping.set()
+        for thread in self._threads:
+            thread.join(10)
         self._socket.close()

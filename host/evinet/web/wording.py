@@ -1,22 +1,15 @@
-"""Facts in an operator's words: numbers, times, and how an asset stands and why."""
+"""Facts in an operator's words: times, labels, and what is wrong with a form."""
 
+import re
 from collections.abc import Callable, Mapping
 from datetime import datetime
-from typing import Any, NamedTuple
+from typing import Any
 
 from evinet.alarms.alarm import utc_time
-from evinet.diagnosis.wording import NOTHING, amount, number, percent
-from evinet.fleet.queries import AssetSummary
-from evinet.gas import DESCRIPTIONS
+from evinet.diagnosis.wording import NOTHING, amount, number, percent, round_rate
+from evinet.gas import DESCRIPTIONS, is_transformer
 from evinet.model import Model
 
-STANDINGS = {
-    "critical": "Critical",
-    "warning": "Warning",
-    "suspect": "Suspect",
-    "unknown": "Unknown",
-    "clear": "No alarm",
-}
 # What is wrong with a node, by the kind of its alarm or else by its state. Nodes and alarms both use these.
 NODE_LABELS = {
     "ok": "OK",
@@ -34,11 +27,6 @@ _RULES = {
     "string_too_long": "…: the most is {max_length} characters",
 }
 _SPANS = ((86400, "d"), (3600, "h"), (60, "min"))
-
-
-class Standing(NamedTuple):
-    key: str  # of STANDINGS
-    why: list[str]
 
 
 def seconds_of(moment: float | str) -> float:
@@ -76,7 +64,18 @@ def sentence(text: str) -> str:
 
 
 def meaning(name: str | None, model: Model) -> str:
-    return DESCRIPTIONS.get(name or "", "") if model.is_gas else ""
+    """What a transformer's class stands for, such as "high-energy discharge"."""
+    return DESCRIPTIONS.get(name or "", "") if is_transformer(model.features) else ""
+
+
+def label(code: str) -> str:
+    """Such as "Oil change" for oil_change."""
+    return code.replace("_", " ").capitalize()
+
+
+def in_natural_order(name: str) -> list[str]:
+    """Sorts T2 before T10."""
+    return [part.zfill(20) if part.isdigit() else part for part in re.split(r"(\d+)", name.casefold())]
 
 
 def what_is_wrong(error: Mapping[str, Any]) -> str:
@@ -98,40 +97,6 @@ def urgency(alarm: dict[str, Any]) -> tuple[bool, bool, bool]:
     return bool(alarm["acknowledged"]), alarm["severity"] != "critical", alarm["subject"] != "asset"
 
 
-def standing_key(asset: AssetSummary, model: Model) -> str:
-    if asset.severity:
-        return asset.severity
-    if asset.diagnosis is None:
-        return "unknown"
-    faulty = model.normal is not None and asset.diagnosis != model.normal
-    return "suspect" if faulty or asset.outvoted_fault or asset.disputed else "clear"
-
-
-def standing(asset: AssetSummary, model: Model, alarms: list[dict[str, Any]]) -> Standing:
-    """`alarms` are the asset's open ones, its nodes' included."""
-    key = standing_key(asset, model)
-    why = []
-    if own := [alarm for alarm in alarms if alarm["subject"] == "asset"]:
-        worst = min(own, key=lambda alarm: (alarm["severity"] != "critical", alarm["raised"]))
-        why += [worst["reasons"][0]] + ["It has got worse since."] * (len(worst["reasons"]) > 1)
-        why += [f"{len(own)} alarms are open."] * (len(own) > 1)
-    if asset.diagnosis is None:
-        why.append("No fresh evidence." if asset.time else "No reading has come yet.")
-    elif key == "suspect" and asset.diagnosis != model.normal and model.normal:
-        why.append("The readings suggest a fault, which has raised no alarm so far.")
-    for applies, text in (
-        (asset.disputed, "The nodes disagree."),
-        (asset.outvoted_fault, "An outvoted node sees a fault."),
-        (asset.novel and asset.diagnosis, "Unlike any training case."),
-        (asset.distrusted, f"Distrusted: {', '.join(asset.distrusted)}."),
-    ):
-        why += [text] * bool(applies)
-    for kind in sorted({alarm["kind"] for alarm in alarms if alarm["node"]}):
-        names = sorted(alarm["node"] for alarm in alarms if alarm["kind"] == kind)
-        why.append(f"{kind.capitalize()}: {', '.join(names)}.")
-    return Standing(key, why)
-
-
 FILTERS: dict[str, Callable[..., object]] = {
     "percent": percent,
     "number": number,
@@ -142,5 +107,6 @@ FILTERS: dict[str, Callable[..., object]] = {
     "ago": ago,
     "sentence": sentence,
     "meaning": meaning,
-    "standing": STANDINGS.__getitem__,
+    "label": label,
+    "rate": lambda rate: "+" * (rate > 0) + number(round_rate(rate)),
 }

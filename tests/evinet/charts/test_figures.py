@@ -21,7 +21,6 @@ SHARES = np.full((4, 7), 1 / 7)
         charts.triangle_figure(np.empty((0, 5))),
         charts.trend_figure(TIMES, SAMPLES),
         charts.trend_figure([], []),
-        charts.belief_trend_figure(TIMES, CLASSES, SHARES),
         charts.belief_bars_figure([*"abcd"], CLASSES, SHARES),
         charts.belief_figure(CLASSES, SHARES[0], SHARES[0] / 2, SHARES[0] * 2, [True] + [False] * 6),
     ],

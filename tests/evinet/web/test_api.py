@@ -1,4 +1,8 @@
+import html
 import json
+import re
+import shlex
+import subprocess
 
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
@@ -9,9 +13,28 @@ from evinet.store.database import Store
 from tests.support.reports import ARCING, HOUR
 from tests.support.servers import Postgres
 from tests.support.serving import Rig
-from tests.support.web import AS_BROWSER, MARKUP, carry_on, flywheel_model, get, populate, serving, upload
+from tests.support.web import (
+    AS_BROWSER,
+    MARKUP,
+    flywheel_model,
+    get,
+    populate,
+    serving,
+    store_samples,
+    upload,
+)
 
-PAGES = ("/", "/alarms", "/alarms?show=cleared", "/nodes", "/diagnose", "/api")
+PAGES = (
+    "/",
+    "/alarms",
+    "/alarms?show=cleared",
+    "/nodes",
+    "/register",
+    "/register/add",
+    "/register/import",
+    "/diagnose",
+    "/api",
+)
 
 
 def metrics(client):
@@ -34,7 +57,8 @@ def test_the_fleet_is_ranked_and_stale_assets_are_null(client, alarm):
 def test_every_asset_turns_unknown_with_no_aggregator_running(rig, client):
     rig.now += 4 * HOUR
     assert {asset["diagnosis"] for asset in get(client, "assets")["items"]} == {None}
-    assert "Normal" not in client.get("/").text
+    assert not {row["condition"] for row in get(client, "assets")["items"]} - {None}
+    assert "badge normal" not in client.get("/").text.partition('id="fleet"')[2]
     assert "No aggregator is writing this site" in client.get("/").text
 
 
@@ -43,7 +67,13 @@ def test_an_asset_comes_with_evidence_and_reasons(client):
     assert asset["diagnosis"] == asset["methods"]["duval_triangle_1"] == "D2"
     assert [node["node"] for node in asset["nodes"]] == ["arcing-a", "arcing-b"]
     assert asset["nodes"][0]["readings"]["c2h2"] == pytest.approx(ARCING[4], rel=0.2)
-    assert asset["reasons"]["sentences"][0].startswith("D2")
+    assert asset["reasons"]["sentences"][0].startswith("Act.")
+    assert (asset["condition"], asset["gases"][0]) == ("act", "c2h2")
+    page = client.get("/assets/north/arcing").text
+    for node in asset["nodes"]:
+        assert sum(node["masses"].values()) == pytest.approx(1)
+        assert max(node["masses"], key=node["masses"].get) == "D2"
+        assert f"{{D2}} <b>{node['masses']['D2']:.3f}</b>" in page
 
 
 @pytest.mark.parametrize("name", ["silent", "new"])
@@ -62,14 +92,6 @@ def test_history_keeps_to_its_period_and_its_points(client):
     assert part["times"] == whole["times"][5:9]
     thin = get(client, "assets/north/arcing/history", points=4)["nodes"]["arcing-a"]["readings"]["h2"]
     assert (len(thin), max(thin)) == (4, max(whole["nodes"]["arcing-a"]["readings"]["h2"]))
-
-
-def test_no_line_is_drawn_across_a_silence(rig, client):
-    rig.now += 100 * HOUR
-    carry_on(rig, 3)
-    figures = client.get("/assets/north/quiet/figures").json()["figures"]
-    assert figures["trend-0"]["data"][0]["y"][-5:-3] == [None, None]
-    assert {share for trace in figures["beliefs"]["data"] for share in trace["y"][-5:-3]} == {0}
 
 
 def test_nodes_and_alarms_can_be_narrowed(client):
@@ -112,8 +134,33 @@ def test_the_description_covers_every_route_and_names_no_other_host(client):
     paths = description.json()["paths"]
     assert {"/api/v1/assets/{site}/{name}/history", "/api/v1/diagnose", "/metrics", "/health"} <= set(paths)
     assert all(path in page for path in paths)
-    assert "://" not in page + description.text
+    assert "://" not in page.replace(client.dashboard.url, "") + description.text
     assert client.get("/docs").status_code == 404
+
+
+def test_every_endpoint_with_a_body_has_an_example_and_the_page_shows_all(client):
+    paths, page = client.get("/api/openapi.json").json()["paths"], client.get("/api").text
+    operations = [(route, operation) for route, own in paths.items() for operation in own.values()]
+    assert [route for route, each in operations if "requestBody" in each and "x-example" not in each] == []
+    assert page.count("<code>curl ") == len(operations)
+
+
+def test_the_examples_of_the_fleet_and_the_register_work_as_they_are_shown(empty, tmp_path):
+    store_samples(empty, "T1,2026-05-01,8,3,2,3,0")
+    (tmp_path / "register.csv").write_text("Name,Year\nT2,1990\n")
+    with serving(empty.queries, empty.site.path) as client:
+        commands = map(html.unescape, re.findall("<code>(curl .*?)</code>", client.get("/api").text, re.S))
+        for command in (each for each in commands if re.search("/v1/(assets|triage|register)", each)):
+            arguments = [
+                *shlex.split(command.replace("\\\n", "")),
+                "--fail-with-body",
+                "-s",
+                "--noproxy",
+                "*",
+            ]
+            answer = subprocess.run(arguments, cwd=tmp_path, capture_output=True, text=True)
+            assert answer.returncode == 0, (command, answer.stdout)
+        assert [asset["name"] for asset in get(client, "assets")["items"]] == ["T2", "T9"]
 
 
 def test_metrics_give_no_risk_for_an_unknown_asset(client):
@@ -134,7 +181,7 @@ def test_another_model_works_and_its_names_stay_text(empty, normal):
         assert metrics(client)["evinet_asset_diagnosis", "wheel", MARKUP, "north"] == 1
         assert get(client, "assets/north/wheel")["methods"] == {}
         report = upload(client, b"vibration,<b>heat</b>\n9,60\n", MARKUP, "/diagnose")
-        for page in (report, *map(client.get, (*PAGES, "/assets/north/wheel"))):
+        for page in (report, *map(client.get, (*PAGES, "/assets/north/wheel", "/register/north/wheel"))):
             assert page.status_code == 200
             assert not any(text in page.text for text in ("<img src=x", "<b>heat", "Duval", "ppm"))
 
@@ -160,6 +207,19 @@ def test_one_dashboard_spans_a_fleet_and_outlasts_its_database(tmp_path):
             with serving(Queries(shared, clock=lambda: north.now), tmp_path) as client:
                 assert [a["site"] for a in get(client, "assets")["items"][:2]] == ["north", "south"]
                 assert {client.get(path).status_code for path in (*PAGES, "/assets/south/arcing")} == {200}
+                assert [a["site"] for a in get(client, "assets", site="south")["items"]] == ["south"] * 4
+                new, mute = (
+                    {"name": "T9", "by": "kim"},
+                    {"until": "2027-02-01", "reason": "work", "by": "kim"},
+                )
+                assert "name the site" in client.post("/api/v1/register", json=new).json()["detail"]
+                client.post("/api/v1/register", json=new | {"site": "south"}).raise_for_status()
+                client.post("/api/v1/register/south/arcing/mute", json=mute).raise_for_status()
+                fleet = {(a["site"], a["name"]): a["muted_until"] for a in get(client, "assets")["items"]}
+                assert [key for key in fleet if key[1] == "T9"] == [("south", "T9")]
+                assert [key for key, until in fleet.items() if until] == [("south", "arcing")]
+                assert "arcing (south)" in client.get("/api/v1/triage.csv").text
+                assert "trend-c2h2" in client.get("/assets/south/arcing/figures").json()["figures"]
                 postgres.kill()
                 assert (client.get("/health").status_code, client.get("/health").text) == (503, "failing\n")
                 assert "database" in client.get("/api/v1/health").json()["problems"]

@@ -4,6 +4,7 @@ import { handleAlarms, updatingAlarms } from "./alarms.js";
 import { ask, causeOf } from "./ask.js";
 import { draw } from "./figures.js";
 import { morph } from "./morph.js";
+import { refreshFigures } from "./trends.js";
 
 const PAUSE_MS = 4000;
 const banner = document.getElementById("lost");
@@ -42,15 +43,7 @@ async function updatePage(isLatest) {
   if (!isStill) title = fresh.title;
 }
 
-async function updateFigures(isLatest) {
-  const source = document.querySelector("[data-figures]");
-  if (!source) return;
-  const { figures, note } = await (await ask(source.dataset.figures)).json();
-  document.getElementById("figures-note").textContent = note;
-  for (const place of document.querySelectorAll(".figure")) {
-    if (isLatest() && !(pressed && place.drawn)) await draw(place, figures[place.id] ?? null);
-  }
-}
+const updateFigures = (isLatest) => refreshFigures(ask, isLatest, () => pressed);
 
 async function refresh(steps = [updatePage, updateFigures]) {
   const [mine, started] = [++turn, Date.now()];
