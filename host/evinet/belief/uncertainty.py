@@ -59,6 +59,20 @@ ENTROPIES = tuple(_ENTROPIES)
 def entropy(masses: AnyMasses, kind: str = "deng") -> Floats:
     """One of `ENTROPIES`, in bits: (..., 2**n) -> (...). Mass on the empty set is normalised away first.
 
+    Sums are over the focal sets A, and then B:
+
+    deng             -sum m(A) log(m(A) / (2**|A| - 1))
+    nguyen           -sum m(A) log m(A)
+    nonspecificity   sum m(A) log |A|
+    pal              nguyen + nonspecificity
+    confusion        -sum m(A) log Bel(A)
+    dissonance       -sum m(A) log Pl(A)
+    discord          -sum m(A) log(sum m(B) |A & B| / |B|)
+    strife           -sum m(A) log(sum m(B) |A & B| / |A|)
+    pignistic        Shannon's entropy of the pignistic probability
+    jirousek_shenoy  Shannon's entropy of the normalised contour, + nonspecificity
+    aggregate        the largest Shannon entropy of any probability between Bel and Pl
+
     >>> float(entropy([0, 0, 0, 1], "nonspecificity"))
     1.0
     """
