@@ -78,12 +78,26 @@ class _Checked(BaseModel):
 class Route(_Checked):
     """One destination of messages, and what it is told."""
 
-    url: str = Field(repr=False)
-    name: str = Field("", pattern=r"^[\w .-]{0,40}$")
-    severity: Literal["warning", "critical", "none"] = "warning"  # the least that is sent
-    substations: list[str] = []  # none: all
-    repeat_minutes: float = Field(60, ge=0, le=525_600)  # 0: never
-    digest: Annotated[str, AfterValidator(_check_weekly_time)] | None = None
+    url: str = Field(repr=False, description="Where to send, as an Apprise URL.")
+    name: str = Field(
+        "",
+        pattern=r"^[\w .-]{0,40}$",
+        description="What the log and the health check call it. Name each of several routes to one service.",
+    )
+    severity: Literal["warning", "critical", "none"] = Field(
+        "warning", description="The least that is sent. With `none`, only the digest is."
+    )
+    substations: list[str] = Field([], description="Only assets at these substations. By default, all.")
+    repeat_minutes: float = Field(
+        60,
+        ge=0,
+        le=525_600,
+        description="How often an unacknowledged critical alarm is repeated. 0 is never.",
+    )
+    digest: Annotated[str, AfterValidator(_check_weekly_time)] | None = Field(
+        None,
+        description='When to send the triage list, such as "Monday 07:00" in this computer\'s time zone.',
+    )
 
 
 class Settings(_Checked):
