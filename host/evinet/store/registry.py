@@ -138,6 +138,10 @@ class Registry:
         assets = "/".join(node.assets)
         self._rows("REPLACE INTO nodes VALUES (?, ?, ?, ?)", node.name, assets, node.generation, node.revoked)
 
+    def delete_node(self, name: str) -> None:
+        """Only for a node whose key never left the site: a new node of this name would get the same key."""
+        self._rows("DELETE FROM nodes WHERE name = ?", name)
+
     def revoke(self, table: Literal["nodes", "clients"], name: str) -> bool:
         """Return whether there is such a node or client."""
         change = f"UPDATE {table} SET generation = generation + 1, revoked = 1 WHERE name = ? RETURNING name"
