@@ -138,6 +138,11 @@ class Client:
         packet = _packet(0x32, _text(topic) + packet_id, len(payload))
         await self._in_time(self._request(packet, b"\x40" + packet_id, payload))
 
+    def post(self, topic: str, payload: bytes) -> None:
+        """Publish at QoS 0, which is no request and so need not wait its turn. For computers."""
+        self.check()
+        self._writer.write(_packet(0x30, _text(topic) + payload))
+
     async def ping(self) -> None:
         await self._in_time(self._request(b"\xc0\0", b"\xd0"))
 

@@ -27,9 +27,9 @@ class ComputerNode(Node):
         self._opener = wire.Signer(key)
         self._first_new_number = self.spool.next
 
-    def begin(self, wait_ms: int, time_ms: int) -> None:
-        """Take the first reading in `wait_ms`. `time_ms` is the Unix time now, or 0 if it is not known."""
-        handover = self.handover() | {"sample_wait_ms": wait_ms, "time_ms": time_ms}
+    def begin(self, time_ms: int) -> None:
+        """Count the schedule from now. `time_ms` is the Unix time, or 0 if it is not known."""
+        handover = self.handover() | {"sample_wait_ms": 0, "time_ms": time_ms}
         self.take_over(handover, age_ms=0, was_offline=True)
 
     def sample(self, values: Sequence[float], saturated: int = 0, made_up: bool = False) -> None:

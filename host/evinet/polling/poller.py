@@ -6,10 +6,11 @@ import os
 import re
 import ssl
 import threading
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import ExitStack
 from functools import partial
+from itertools import takewhile
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -30,7 +31,7 @@ log = logging.getLogger(__name__)
 
 UNANSWERED_S = 60.0  # a reading may wait this long for the aggregator before that counts as a trouble
 _SPOOL_BYTES = 1 << 20  # the most that the firmware allows
-_STAGGER_MS = 25  # between two assets' readings, so that few connections are open at once
+_STAGGER_S = 0.025  # between two assets' readings, so that few connections are open at once
 _SPARE_FILES = 200
 _WATCH_S = 2.0
 _AFTER_CRASH_S = 30
@@ -136,22 +137,25 @@ class Poller:
         broker, clock = self._keys.broker, RememberedTime(self._spools)
         shared = SharedConnection(self._keys.site) if broker.login else None
         tls = _tls_context(broker)
-        places: dict[str, int] = {}  # an asset's nodes are read together, so that they are fused together
-        jobs = [self._keep_going("", partial(self._watch, nodes, clock))]
+        by_asset = defaultdict(list)  # an asset's nodes are read together, so that they are fused together
         for each in nodes:
-            node, name = each.node, each.name
-            place = places.setdefault(node.settings.asset, len(places))
-            wait_ms = place * _STAGGER_MS % node.settings.interval_ms
-            node.begin(wait_ms, clock.now_ms())
-            link = Link(
-                node,
-                tls and (lambda: tls),
-                log=partial(self._hear_link, name),
-                make_client=shared.client if shared else mqtt.Client,
-            )
-            read = partial(runtime.keep_reading, node, each.drivers, link, partial(self._hear_reader, name))
-            jobs += [self._keep_going(name, read), self._keep_going(name, link.run, wait_ms / 1000)]
-        tasks = set(map(asyncio.create_task, jobs))
+            by_asset[each.node.settings.asset].append(each)
+        tasks = {asyncio.create_task(self._keep_going("", partial(self._watch, nodes, clock)))}
+        # Each node keeps the place in the schedule at which it begins. On a slow computer this loop comes
+        # round more slowly, and so the readings lie as far apart as that computer needs.
+        for together in takewhile(lambda _: not stopping.is_set(), by_asset.values()):
+            for each in together:
+                each.node.begin(clock.now_ms())
+                link = Link(
+                    each.node,
+                    tls and (lambda: tls),
+                    log=partial(self._hear_link, each.name),
+                    make_client=shared.client if shared else mqtt.Client,
+                )
+                hear = partial(self._hear_reader, each.name)
+                read = partial(runtime.keep_reading, each.node, each.drivers, link, hear)
+                tasks |= {asyncio.create_task(self._keep_going(each.name, job)) for job in (link.run, read)}
+            await asyncio.sleep(_STAGGER_S)
         await stopping.wait()
         while tasks:  # before Python 3.12, `wait_for` can swallow a cancellation
             for task in tasks:
@@ -162,9 +166,8 @@ class Poller:
         if shared:
             await shared.close()
 
-    async def _keep_going(self, node: str, job: Callable[[], Awaitable[None]], wait_s: float = 0) -> None:
+    async def _keep_going(self, node: str, job: Callable[[], Awaitable[None]]) -> None:
         """As a board restarts after a crash, and without troubling the other nodes."""
-        await asyncio.sleep(wait_s)
         while True:
             try:
                 await job()

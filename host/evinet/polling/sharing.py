@@ -7,7 +7,7 @@ from typing import Any
 
 from evinode import mqtt, wire
 
-_FRESH_S = 20  # a link pings each minute, so the connection is used within the keep-alive of 90 s
+_PING_S = 20  # a link publishes or pings each minute, so the broker is pinged within the keep-alive of 90 s
 
 
 class SharedConnection:
@@ -17,7 +17,7 @@ class SharedConnection:
         self._topics = wire.topic(site, "+", "+", wire.DOWN)
         self._client = mqtt.Client(self._deliver, self._wake_all)
         self._turn = asyncio.Lock()  # the client takes one request at a time
-        self._used_at = 0.0
+        self._pinged_at = 0.0
         self.members: dict[str, _Member] = {}  # by the topic that each listens to
         self.openings = 0
 
@@ -44,18 +44,20 @@ class SharedConnection:
         if opening != self.openings:
             raise OSError("the connection was lost")
 
-    async def send(self, message: tuple[str, memoryview] | None) -> None:
-        """Publish a topic and its payload, or with None keep the connection alive."""
-        async with self._turn:
-            if message or time.monotonic() - self._used_at >= _FRESH_S:
-                self._client.check()
+    def post(self, topic: str, payload: bytes) -> None:
+        self._client.post(topic, payload)
+
+    async def keep_alive(self) -> None:
+        """Ping the broker, unless another link has just done so."""
+        if time.monotonic() - self._pinged_at >= _PING_S:
+            self._pinged_at = time.monotonic()
+            async with self._turn:
                 try:
-                    await (self._client.publish(*message) if message else self._client.ping())
+                    await self._client.ping()
                 except Exception:
                     await self.close()
                     self._wake_all()
                     raise
-                self._used_at = time.monotonic()
 
     async def close(self) -> None:
         await self._client.close()
@@ -86,10 +88,12 @@ class _Member:
         self._shared.members[topic] = self
 
     async def publish(self, topic: str, payload: memoryview) -> None:
-        await self._shared.send((topic, payload))
+        """Without the broker's receipt, for which the nodes would queue. A node repeats what is lost."""
+        self._shared.post(topic, bytes(payload))
+        await self._shared.keep_alive()
 
     async def ping(self) -> None:
-        await self._shared.send(None)
+        await self._shared.keep_alive()
 
     def check(self) -> None:
         self._shared.check(self._opening)

@@ -62,7 +62,7 @@ def test_nothing_is_lost_with_each_part_killed_in_turn(site, tmp_path, rounds):
         time.sleep(draw.random() * (rounds > 1))  # so that the long form kills at every stage of the work
 
     def is_told(asset):
-        return any(re.search(rf"{asset}\b.*?D2", each.text, re.DOTALL) for each in inbox.messages)
+        return any(f"{asset}: act, D2" in each["Subject"] + each.text for each in inbox.messages)
 
     with tcp_monitor(*(each.device for each in monitors.values())) as address, Inbox() as inbox:
         tables = (node_table(f"m{n}", asset, address, unit=n) for n, asset in enumerate(monitors, 1))
