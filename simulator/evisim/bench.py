@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from evinet.diagnosis import Context
 from evinet.errors import EvinetError
 from evinet.model import Model, load_model
 from evinode.runtime import take_reading
@@ -59,7 +60,7 @@ class Bench:
         asyncio.run(take_reading(node, [driver]))  # type: ignore[arg-type]
         width = len(chosen.features)
         others = {name: np.array([node.values[at]]) for at, name in enumerate(channels) if at >= width}
-        (record,) = simulate_cases(chosen, [node.values[:width]], nodes=1, others=others).records()
+        (record,) = simulate_cases(chosen, [node.values[:width]], nodes=1, context=Context(others)).records()
         return record | {"problem": driver.problem, "errors": driver.errors}
 
     def cases(

@@ -1,15 +1,17 @@
 """One reading from each node of many assets, through the real firmware and the real aggregator."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from evinet.aggregator.aggregator import Aggregator
 from evinet.aggregator.batch import Batch
-from evinet.diagnosis import Diagnoses, stack
+from evinet.diagnosis import Context, Diagnoses, stack
 from evinet.errors import EvinetError
+from evinet.gas.limits import years_of
 from evinet.model import Model
+from evinet.site.register import editing
 from evinet.store.database import Store
 from evinode import wire
 from evisim.boards.board import Step
@@ -19,7 +21,9 @@ from evisim.sensors import QUIET_PPM, BrokenNodes, Floats, measure
 from evisim.sites import throwaway_site
 
 _NODES_AT_ONCE = 768
-_NOW_S = 1_800_000_000.0
+_NOW_S = 1_750_000_000.0  # any time will do, if it is past
+_THIS_YEAR = int(years_of(np.array(_NOW_S)))
+_FIRST_YEAR = 1900
 
 
 def healthy_values(model: Model, others: Sequence[str]) -> Floats:
@@ -42,13 +46,15 @@ def simulate_cases(
     rule: str = "micer",
     runtime: str = "cpython",
     progress: Callable[[float], None] = lambda _: None,
-    others: Mapping[str, Floats] | None = None,
+    context: Context | None = None,
 ) -> Diagnoses:
-    """Give each row of `truth` (rows, features) its own nodes, which also measure the channels in `others`.
+    """Give each row of `truth` (rows, features) its own asset and nodes.
 
+    The nodes also measure the `context`'s other channels, and each asset has the record that it gives.
     Only a few hundred nodes exist at a time, so that memory stays flat.
     """
-    others = others or {}
+    context = context or Context()
+    others = context.others
     channels = [*model.features, *others]
     truth = np.column_stack([model.usable(truth), *others.values()])
     count = len(truth)
@@ -58,7 +64,7 @@ def simulate_cases(
         )
     readings = measure(truth, nodes, noise, faults, seed, healthy_values(model, list(others)))
     at_once = min(count, _NODES_AT_ONCE // nodes)
-    assets = {f"a{a:03}.{n:02}": f"a{a:03}" for a in range(at_once) for n in range(nodes)}
+    assets = {f"{_asset_id(row)}.{n:02}": _asset_id(row) for row in range(at_once) for n in range(nodes)}
     parts = []
     with throwaway_site(0) as site, open_boards(runtime, site, model, count * nodes) as boards:
         installations = provision(site, assets, [{"sensors": simulated_sensors(channels)}] * len(assets))
@@ -67,10 +73,31 @@ def simulate_cases(
             batches: list[Batch] = []
             with Store.in_memory() as store:
                 aggregator = Aggregator(site, store, model, lambda: _NOW_S, rule, batches.append)
+                _describe_assets(aggregator, context[start : start + at_once])
                 _exchange(boards, installations[: len(values) * nodes], values, aggregator)
             parts.append(_in_order(batches, len(values)))
             progress((start + len(values)) / count)
     return stack(parts)
+
+
+def _asset_id(row: int) -> str:
+    """These sort as their rows do."""
+    return f"a{row:03}"
+
+
+def _describe_assets(aggregator: Aggregator, context: Context) -> None:
+    """Enter in the register whatever sets each row's limits. An asset is as old as when it was sampled."""
+    if context.assets is None:
+        return
+    times = np.full(len(context.assets), np.nan) if context.times is None else np.asarray(context.times)
+    years_since = (_THIS_YEAR - years_of(times)).tolist()
+    aggregator.tick()  # this enters the assets
+    with editing(aggregator.store, aggregator.site.name, "simulator", aggregator.clock) as register:
+        for row, (asset, since) in enumerate(zip(context.assets, years_since, strict=True)):
+            record = {name: getattr(asset, name) for name in ("compartment", "fluid", "sealed", "limits")}
+            year = asset.year and min(max(asset.year + since, _FIRST_YEAR), _THIS_YEAR)
+            register.change(_asset_id(row), record | {"year": year})
+    aggregator.tick()
 
 
 def _exchange(boards: Boards, installed: list[Installation], values: Floats, aggregator: Aggregator) -> None:
@@ -94,7 +121,7 @@ def _exchange(boards: Boards, installed: list[Installation], values: Floats, agg
 
 
 def _in_order(batches: list[Batch], count: int) -> Diagnoses:
-    batch = max(batches, key=lambda batch: len(batch.rounds))
+    batch = max(batches, key=lambda batch: len(batch.reporting))
     if not batch.diagnoses or len(batch.assets) != count:
         raise EvinetError(f"the aggregator made {len(batch.assets)} diagnoses for {count} assets")
     return batch.diagnoses[np.argsort(batch.assets)]

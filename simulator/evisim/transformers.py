@@ -97,7 +97,7 @@ def modelled_oil(transformer: Transformer, days: float, rng: np.random.Generator
     # Healthy gassing would hold the first levels steady, if the load and the age stayed as on day 0.
     load = _daily_load(transformer, middle, rng)
     ageing = _heat(load) / _heat(transformer.load) * _wear(age_years + middle / 365) / _wear(age_years)
-    made_per_day = first_ppm / SETTLING_DAYS * np.where(_MADE_BY_AGEING, ageing[:, None], 1.0)
+    made_per_day = first_ppm / SETTLING_DAYS * np.where(_MADE_BY_AGEING, np.reshape(ageing, (-1, 1)), 1.0)
     for phase, end in zip(phases, [*(phase.start for phase in phases[1:]), np.inf], strict=True):
         active = (phase.start < middle) & (middle < end)
         growth = 2 ** np.minimum((middle[active] - phase.start) / phase.doubling_days, _MAX_DOUBLINGS)

@@ -73,6 +73,23 @@ def test_rows_are_named_and_their_problems_told_as_diagnose_does(rows, status, t
         assert (ours["asset"], ours["problems"]) == (theirs["asset"], theirs["problems"])
 
 
+def test_a_row_is_judged_by_its_own_fluid_compartment_age_and_further_gases(tmp_path, capsys, monkeypatch):
+    monkeypatch.setattr(signal, "signal", lambda *_: None)
+    (tmp_path / "t.csv").write_text(
+        "Unit,Date,Compartment,Fluid,Year of manufacture,h2,ch4,c2h6,c2h4,c2h2,co\n"
+        "tank,2020-05-30,main tank,mineral,,900,180,40,300,1500,\n"
+        "switch,2020-05-30,tap changer,mineral,,900,180,40,300,1500,\n"
+        "ester,2020-05-30,main tank,natural ester,,35,3,190,2,0,\n"
+        "young then,2005-05-30,main tank,mineral,2001,10,5,100,2,0,\n"
+        "old,2020-05-30,main tank,mineral,1970,10,5,130,2,0,\n"
+        "paper,2020-05-30,main tank,mineral,,10,5,5,2,0,2500\n"
+    )
+    with pytest.raises(SystemExit, match="0"):
+        main(["simulate", "--cases", str(tmp_path / "t.csv"), "--format", "json"])
+    found = [json.loads(line)["condition"] for line in capsys.readouterr().out.splitlines()]
+    assert found == ["act", "normal", "normal", "watch", "normal", "watch"]
+
+
 @pytest.mark.parametrize("rule", RULES)
 def test_every_rule_fuses(simulator, rule):
     assert simulator.cases([ARC], noise=0.1, rule=rule)[0]["diagnosis"] in ("D1", "D2")

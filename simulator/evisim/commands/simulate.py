@@ -85,9 +85,11 @@ def simulate(
     if cases:
         from evinet.cli.diagnoses import print_judged
         from evinet.reports import diagnose_table
+        from evinet.reports.samples import samples_of
         from evisim.cases import simulate_cases
 
         table = read(cases)
+        context = samples_of(chosen, [table]).context
         found = simulate_cases(
             chosen,
             table.values,
@@ -98,7 +100,7 @@ def simulate(
             rule,
             runtime,
             progress,
-            table.others,
+            context,
         )
         print_judged(diagnose_table(chosen, table, found), output_format)
         return table.require_rows()
