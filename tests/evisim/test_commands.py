@@ -8,7 +8,6 @@ import pytest
 
 from evinet.charts import page_html
 from evinet.cli import main
-from evisim.commands import running
 from tests.support.interrupts import heed_ctrl_c
 from tests.support.servers import wait_until
 
@@ -44,25 +43,6 @@ def test_bad_input_gets_one_line(arguments, message, capsys, monkeypatch, tmp_pa
         main(arguments.split())
     (line,) = capsys.readouterr().err.splitlines()
     assert message in line
-
-
-def test_only_a_long_run_shows_progress(monkeypatch, capsys):
-    monkeypatch.setattr(running.time, "monotonic", iter([30, 31, 54, 55]).__next__)
-    progress = running.Progress("Simulating")
-    for share in (0.01, 0.02, 0.25, 0.26):  # a slow start, which must not count as pace
-        progress(share)
-    monkeypatch.undo()
-    assert capsys.readouterr() == ("", "Simulating: 25%, about 75 s left\n")
-
-
-def test_a_slow_start_shows_progress_and_guesses_no_time(monkeypatch, capsys):
-    monkeypatch.setattr(running.time, "monotonic", iter([0, 3, 15, 25]).__next__)
-    progress = running.Progress("Simulating")
-    for share in (0, 0, 0.001, 0.501):
-        progress(share)
-    monkeypatch.undo()
-    lines = ["Simulating: 0%", "Simulating: 0%", "Simulating: 50%, about 10 s left"]
-    assert capsys.readouterr().err.splitlines() == lines
 
 
 def children(pid):

@@ -13,7 +13,7 @@ from evinet.cli.waiting import showing_progress
 from evinet.errors import EvinetError
 
 # These ask questions, or say for themselves what they are waiting for.
-_TALKATIVE = ("demo", "flash", "gateway", "logins", "monitor", "rehearse", "serve", "update")
+_TALKATIVE = ("flash", "gateway", "logins", "monitor", "rehearse", "serve", "update")
 
 
 def _command_modules(wanted: str | None) -> dict[str, str]:

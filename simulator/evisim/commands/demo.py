@@ -2,14 +2,17 @@
 
 import sys
 from contextlib import ExitStack
+from functools import partial
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from evinet import progress
 from evinet.cli.ending import outlive_standard_output
 from evinet.cli.output import Format, FormatOption, print_json_lines, remark
+from evinet.cli.waiting import stop_showing_progress
 from evinet.errors import EvinetError
-from evisim.commands.running import Progress, SeedOption
+from evisim.commands.running import SeedOption
 
 if TYPE_CHECKING:
     from evisim.demo import Demo
@@ -35,10 +38,13 @@ def demo(
     if not once:
         outlive_standard_output()
     with ExitStack() as stack:
-        running = stack.enter_context(open_demo(seed, Progress("Simulating the fleet's past")))
+        running = stack.enter_context(
+            open_demo(seed, partial(progress.report, "Simulating the fleet's past"))
+        )
         url = None if once else _start_dashboard(running, port, stack)
 
         def ready() -> None:
+            stop_showing_progress()
             _print(running, output_format)
             if url:
                 remark(f"Nodes report every {LIVE_INTERVAL_S} s to the broker at {running.service.address}.")

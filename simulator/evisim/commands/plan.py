@@ -1,16 +1,18 @@
 """`evinet plan`: compare designs of a network over many simulated runs."""
 
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Annotated, TypeVar
 
 import typer
 
+from evinet import progress
 from evinet.cli.output import Format, FormatOption, print_json_lines, print_table, remark
 from evinet.cli.reading import ModelOption
 from evinet.cli.targets import PAGE, check_targets
 from evinet.errors import EvinetError
-from evisim.commands.running import Progress, SeedOption
+from evisim.commands.running import SeedOption
 
 app = typer.Typer()
 
@@ -58,8 +60,8 @@ def plan(
         _listed("--interval", interval, float),
         _listed("--rule", rule, str),
     )
-    progress = Progress(f"Simulating {len(designs)} designs under {seeds} seeds")
-    results = study(played, chosen, designs, range(seed, seed + seeds), jobs, progress)
+    show = partial(progress.report, f"Simulating {len(designs)} designs under {seeds} seeds")
+    results = study(played, chosen, designs, range(seed, seed + seeds), jobs, show)
     reporting.write_report(report, Path(scenario).stem, played, results)
     if output_format is Format.json:
         print_json_lines(map(reporting.record, results))

@@ -7,6 +7,7 @@ from typing import Annotated
 
 import typer
 
+from evinet import progress
 from evinet.cli.output import Format, FormatOption, print_json_lines, print_table, remark
 from evinet.cli.reading import (
     ColumnOption,
@@ -17,7 +18,7 @@ from evinet.cli.reading import (
     read_and_tell,
 )
 from evinet.errors import EvinetError
-from evisim.commands.running import Progress, SeedOption
+from evisim.commands.running import SeedOption
 
 app = typer.Typer()
 
@@ -81,7 +82,7 @@ def simulate(
     read = partial(
         read_and_tell, features=chosen.features, column=column, sheet=sheet, dates=dates, decimal=decimal
     )
-    progress = Progress("Simulating")
+    show = partial(progress.report, "Simulating")
     if cases:
         from evinet.cli.diagnoses import print_judged
         from evinet.reports import diagnose_table
@@ -99,7 +100,7 @@ def simulate(
             seed,
             rule,
             runtime,
-            progress,
+            show,
             context,
         )
         print_judged(diagnose_table(chosen, table, found), output_format)
@@ -112,7 +113,7 @@ def simulate(
     if scenario is None:
         remark(f"Simulating the scenario {_DEFAULT_SCENARIO}; `evinet simulate --list` shows the others.")
     played = varied(load_scenario(scenario or _DEFAULT_SCENARIO), changes, faults)
-    outcomes = list(run_scenario(played, chosen, seed, rule, runtime, read, progress).values())
+    outcomes = list(run_scenario(played, chosen, seed, rule, runtime, read, show).values())
     if output_format is Format.json:
         return print_json_lines(outcome.to_dict() for outcome in outcomes)
     return print_outcomes(outcomes, played.days)

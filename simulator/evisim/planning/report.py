@@ -27,14 +27,21 @@ _MEASURES = (
     _Measure(
         "Days to detect",
         1,
-        "The median time from a fault's first gas to the operator's alarm. A missed fault counts as never.",
+        "The median time from a fault's first gas to the operator's alarm. A missed fault counts as never."
+        " The interval lies between two order statistics.",
     ),
-    _Measure("Missed faults, %", 100, "Faults that were repaired, or outlasted the run, without an alarm."),
+    _Measure(
+        "Missed faults, %",
+        100,
+        "Faults that were repaired, or outlasted the run, without an alarm."
+        " The interval is Clopper and Pearson's.",
+    ),
     _Measure("Class right, %", 100, "Faulty transformers whose last diagnosis names the simulated class."),
     _Measure(
         "False alarms a year",
         1,
-        "Alarms for each year of a transformer with no fault. Alarms about nodes are not counted.",
+        "Alarms for each year of a transformer with no fault. Alarms about nodes are not counted."
+        " The interval is the exact Poisson one, widened to the spread over the seeds.",
     ),
     _Measure("kB sent a day", 1e-3, "Topics and payloads from one transformer's nodes, repeats included."),
 )

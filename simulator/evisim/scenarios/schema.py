@@ -3,6 +3,7 @@
 import datetime
 import re
 from collections.abc import Iterator
+from dataclasses import dataclass
 from difflib import get_close_matches
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
@@ -30,6 +31,14 @@ class Mistake(ValueError):
         self.path = path
 
 
+@dataclass(frozen=True)
+class _Bounded(BeforeValidator):
+    """A check that also shows its bounds, under pydantic's names, to whatever documents the keys."""
+
+    ge: float = 0
+    le: float = 0
+
+
 def _span(low: float, high: float) -> BeforeValidator:
     """Accept a number, or a pair [least, most] from which each seed draws one."""
 
@@ -40,7 +49,7 @@ def _span(low: float, high: float) -> BeforeValidator:
             raise ValueError(f"should be a number from {low:g} to {high:g}, or a range [least, most]")
         return float(pair[0]), float(pair[1])
 
-    return BeforeValidator(as_pair)
+    return _Bounded(as_pair, ge=low, le=high)
 
 
 def _within(low: float, high: float) -> BeforeValidator:
@@ -49,7 +58,7 @@ def _within(low: float, high: float) -> BeforeValidator:
             raise ValueError(f"should be a number from {low:g} to {high:g}")
         return value
 
-    return BeforeValidator(check)
+    return _Bounded(check, ge=low, le=high)
 
 
 Day = Annotated[float, _within(0, MAX_DAYS)]
@@ -79,18 +88,36 @@ class Section(BaseModel):
 class Nodes(Section):
     """The nodes of one transformer. `gases` is one list for all of them, or lists that they take in turn."""
 
-    count: NodeNumber = 3
-    gases: list[str] | list[list[str]] | None = None
-    interval_hours: Annotated[float, _within(0.01, 24)] = 4.0
-    noise: Annotated[float, _within(0, 2)] = 0.05
-    detection_limit_ppm: dict[str, Annotated[float, _within(0, 1e6)]] = {}
-    failed_reads: Share = 0.0
-    failures_per_year: PerYear = 0.0
-    failure_days: Day = 60.0
-    clock_drift_ppm: Annotated[float, _within(0, 50_000)] = 20.0
-    power_cuts_per_year: PerYear = 0.0
-    power_cut_hours: Hours = 2.0
-    spool_kb: Annotated[int, _within(8, 1024)] = 512
+    count: NodeNumber = Field(
+        default=3, description="Nodes on each transformer. They are named `<transformer>.1` and so on."
+    )
+    gases: list[str] | list[list[str]] | None = Field(
+        default=None,
+        description="What the nodes measure; by default all nine gases. One list for all, or lists that "
+        'they take in turn: `[["h2"], ["ch4", "co"]]`.',
+    )
+    interval_hours: Annotated[float, _within(0.01, 24)] = Field(
+        default=4.0, description="The time between readings."
+    )
+    noise: Annotated[float, _within(0, 2)] = Field(
+        default=0.05, description="The scatter of each value: 0.05 is about 5%."
+    )
+    detection_limit_ppm: dict[str, Annotated[float, _within(0, 1_000_000)]] = Field(
+        default={}, description="By gas, such as `{ h2 = 5 }`. A lower value reads as 0."
+    )
+    failed_reads: Share = Field(
+        default=0.0, description="The share of readings in which nothing is measured."
+    )
+    failures_per_year: PerYear = Field(default=0.0, description="Sensor failures of a random kind.")
+    failure_days: Day = Field(default=60.0, description="Their mean length.")
+    clock_drift_ppm: Annotated[float, _within(0, 50_000)] = Field(
+        default=20.0, description="Each clock runs fast or slow by up to this."
+    )
+    power_cuts_per_year: PerYear = Field(default=0.0, description="Power cuts of each node, at random times.")
+    power_cut_hours: Hours = Field(default=2.0, description="Their mean length.")
+    spool_kb: Annotated[int, _within(8, 1024)] = Field(
+        default=512, description="The flash that holds readings until they are acknowledged."
+    )
 
     @model_validator(mode="before")
     @classmethod
@@ -112,56 +139,79 @@ class Nodes(Section):
 class Links(Section):
     """Each node's link to the aggregator, alike in both directions."""
 
-    loss: Share = 0.0
-    repeat: Share = 0.0
-    delay_s: Annotated[float, _within(0, 86_400)] = 0.05
-    late: Share = 0.0
-    late_hours: Hours = 6.0
-    outages_per_year: PerYear = 0.0
-    outage_hours: Hours = 12.0
+    loss: Share = Field(default=0.0, description="The share of messages that are lost.")
+    repeat: Share = Field(default=0.0, description="The share that arrive twice.")
+    delay_s: Annotated[float, _within(0, 86_400)] = Field(default=0.05, description="The mean delay.")
+    late: Share = Field(default=0.0, description="The share that are held up, and so overtaken.")
+    late_hours: Hours = Field(default=6.0, description="How long those are held up on average.")
+    outages_per_year: PerYear = Field(default=0.0, description="Outages of each link, at random times.")
+    outage_hours: Hours = Field(default=12.0, description="Their mean length.")
 
 
 class Fault(Section):
     """A fault begins, or takes the place of the one before it."""
 
-    day: Annotated[tuple[float, float], _span(0, MAX_DAYS)]
-    kind: FaultClass = Field(alias="class")
-    ppm_per_day: Annotated[tuple[float, float], _span(0.001, 100_000)] = (5.0, 5.0)
-    doubling_days: Annotated[float, _within(0.1, MAX_DAYS)] | None = None
+    day: Annotated[tuple[float, float], _span(0, MAX_DAYS)] = Field(
+        description="When it begins: a day, or a range `[first, last]` from which each seed draws."
+    )
+    kind: FaultClass = Field(alias="class", description="`any` draws one of the six faults in oil.")
+    ppm_per_day: Annotated[tuple[float, float], _span(0.001, 100_000)] = Field(
+        default=(5.0, 5.0), description="Its first rate, for all gases together: a number or a range."
+    )
+    doubling_days: Annotated[float, _within(0.1, MAX_DAYS)] | None = Field(
+        default=None, description="The rate doubles in this time, six times at most. By default it is steady."
+    )
 
 
 class LoadChange(Section):
-    day: Day
-    load: Load
+    day: Day = Field(description="When the load changes.")
+    load: Load = Field(description="The new load.")
 
 
 class Interruption(Section):
     """An outage or a power cut of one node, or of all the transformer's nodes."""
 
-    day: Day
-    days: Day = MAX_DAYS
-    node: NodeNumber | None = None
+    day: Day = Field(description="When it begins.")
+    days: Day = Field(default=MAX_DAYS, description="How long it lasts; by default to the end.")
+    node: NodeNumber | None = Field(
+        default=None, description="The number of the node that it strikes; by default all."
+    )
 
 
 class SensorFailure(Interruption):
-    kind: FailureKind
+    kind: FailureKind = Field(description="See [broken sensors](simulator.md#broken-sensors).")
 
 
 class Transformer(Section):
-    name: str
-    count: Annotated[int, _within(1, MAX_NODES)] = 1
-    age_years: Annotated[tuple[float, float], _span(0, 80)] = (15.0, 15.0)
-    load: Load = 0.6
-    usual_ppm: dict[str, Annotated[float, _within(0, 1e6)]] = {}  # on day 0; any other gas is drawn
-    log: Annotated[Path, Field(strict=False)] | None = None
-    faults: list[Fault] = []
-    load_changes: list[LoadChange] = []
-    repairs: list[Day] = []
-    degassings: list[Day] = []
-    sensor_failures: list[SensorFailure] = []
-    outages: list[Interruption] = []
-    power_cuts: list[Interruption] = []
-    nodes: Nodes = Nodes()
+    name: str = Field(description="Up to 36 letters, digits, `-` and `_`.")
+    count: Annotated[int, _within(1, MAX_NODES)] = Field(
+        default=1, description="Copies, named `<name>-1` and so on. Each draws its own gases and failures."
+    )
+    age_years: Annotated[tuple[float, float], _span(0, 80)] = Field(
+        default=(15.0, 15.0), description="A number, or a range `[least, most]` from which each seed draws."
+    )
+    load: Load = Field(default=0.6, description="As a share of the rating.")
+    usual_ppm: dict[str, Annotated[float, _within(0, 1_000_000)]] = Field(
+        default={},
+        description="Levels on day 0, which it keeps while healthy, such as `{ h2 = 20, co = 300 }`. Any "
+        "other gas is drawn.",
+    )
+    log: Annotated[Path, Field(strict=False)] | None = Field(
+        default=None,
+        description="A monitor's file, by its path from the scenario, in place of simulated gases.",
+    )
+    faults: list[Fault] = Field(default=[], description="A later fault takes the place of an earlier one.")
+    load_changes: list[LoadChange] = Field(default=[], description="Steps in the load.")
+    repairs: list[Day] = Field(
+        default=[], description="Days on which a fault ends. Its gas stays in the oil."
+    )
+    degassings: list[Day] = Field(default=[], description="Days on which 90% of every gas is taken out.")
+    sensor_failures: list[SensorFailure] = Field(
+        default=[], description="Times in which its nodes' sensors are broken."
+    )
+    outages: list[Interruption] = Field(default=[], description="Times in which its nodes have no link.")
+    power_cuts: list[Interruption] = Field(default=[], description="Times in which its nodes have no power.")
+    nodes: Nodes = Field(default=Nodes(), description="Settings of its own nodes, over the scenario's.")
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -183,13 +233,15 @@ class Transformer(Section):
 
 
 class Scenario(Section):
-    version: int
-    description: str = ""
-    start: datetime.date = datetime.date(2026, 1, 1)
-    days: Annotated[float, _within(0.01, MAX_DAYS)] = 365.0
-    nodes: Nodes = Nodes()
-    links: Links = Links()
-    transformers: list[Transformer] = Field(alias="transformer", min_length=1)
+    version: int = Field(description="Always 1.")
+    description: str = Field(default="", description="A sentence for lists and reports.")
+    start: datetime.date = Field(default=datetime.date(2026, 1, 1), description="The date of day 0.")
+    days: Annotated[float, _within(0.01, MAX_DAYS)] = Field(default=365.0, description="How long it runs.")
+    nodes: Nodes = Field(default=Nodes(), description="The nodes of every transformer.")
+    links: Links = Field(default=Links(), description="Each node's link, alike in both directions.")
+    transformers: list[Transformer] = Field(
+        alias="transformer", min_length=1, description="The transformers."
+    )
 
     @model_validator(mode="after")
     def _check(self) -> Self:
