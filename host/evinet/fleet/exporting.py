@@ -31,7 +31,13 @@ def _cell(value: object) -> object:
 def write_csv(file: TextIO, columns: Sequence[str], records: Iterable[Mapping[str, Any]]) -> None:
     writer = csv.writer(file)
     writer.writerow(columns)
-    writer.writerows([_cell(record.get(column)) for column in columns] for record in records)
+    for record in records:
+        cells = {**record, "notes": "\n".join(map(_note_line, record.get("notes", ())))}
+        writer.writerow([_cell(cells.get(column)) for column in columns])
+
+
+def _note_line(note: Mapping[str, str]) -> str:
+    return f"{note['time']} {note['by']}".rstrip() + f": {note['text']}"
 
 
 def write_readings_csv(
