@@ -6,12 +6,14 @@ An import is worked out and judged before the database is locked, since an aggre
 import time
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from math import isnan
 from typing import NamedTuple
 
+import numpy as np
 from sqlalchemy import Connection
 
+from evinet import progress
 from evinet.errors import EvinetError
 from evinet.fleet import import_log
 from evinet.fleet.import_rows import Addition, Portion, portions
@@ -20,13 +22,16 @@ from evinet.fleet.matching import Changes, assets_of_rows
 from evinet.fleet.queries import Queries
 from evinet.fleet.repeats import sort_out
 from evinet.readings import Reading, SourceKind
+from evinet.site.names import check_asset_name
 from evinet.site.register import Register, drafting, editing, write_draft
 from evinet.store import imports, schema
 from evinet.store.imports import Imported, ImportRow
 from evinet.store.readings import ReadingKey, Remarks, add_readings
 from evinet.tables import Note, Table
+from evinet.tables.notes import some_of
 
 _SOURCES: dict[SourceKind, str] = {"laboratory": "laboratory", "monitor": "monitor's file"}
+_DAY_S = 86400
 _TRIES = 10
 
 
@@ -47,6 +52,8 @@ class ImportReport:
 
     def summary(self) -> str:
         what = "sample" if self.kind == "laboratory" else "reading"
+        if not self.added:
+            return "nothing new" + f"; {_count(self.known, what)} stored already" * bool(self.known)
         parts = [f"{_count(self.added, what)} for {_count(len(self.assets), 'asset')}"]
         parts += [f"{len(self.new_assets):,} of them new"] * bool(self.new_assets)
         parts += [f"replacing {self.replaced:,}"] * bool(self.replaced)
@@ -90,10 +97,20 @@ def import_table(
 
 def check_importable(table: Table, asset: str | None) -> None:
     table.require_rows()
-    table.require_times()
+    if table.kind == "monitor" or not table.has_no_date_column:
+        table.require_times()
+    if asset is not None:
+        check_asset_name(asset)
     if asset is None and table.assets is None and table.kind == "laboratory":
         hint = "give --asset NAME, or --column asset=HEADING"
         raise table.error(Note("no column names the asset", serious=True, hint=hint))
+
+
+def as_typed_in(table: Table, now: float) -> Table:
+    """A sample from `read_sample`. Whoever typed it can correct it at once, so a slip is refused."""
+    if table.require_times().seconds()[0] > now + _DAY_S:
+        raise EvinetError("the sample's date is in the future")
+    return replace(table, name="typed in")
 
 
 def _plan(
@@ -105,7 +122,7 @@ def _plan(
     offered = _readings_by_asset(table, asset_ids, draft.now_ms, report)
     stored = imports.read_imported(db, [draft.entries[key].row_id for key in offered], table.kind)
     degassed, import_id, additions = degassings(db, draft.site), schema.random_id(), []
-    for key, readings in offered.items():
+    for key, readings in progress.counted(offered.items(), "Looking for new readings"):
         entry = draft.entries[key]
         new, replaced = sort_out(readings, stored[entry.row_id])
         report.known += len(readings) - len(new)
@@ -150,7 +167,7 @@ def _readings_by_asset(
         values, dated = table.measurements(row), not isnan(seconds)
         if key is None:
             nameless += [table.where(row)] * bool(values)
-        elif values or (table.kind == "laboratory" and (dated or row in problems)):
+        elif values or table.kind == "laboratory":
             reading = Reading(
                 _SOURCES[table.kind], round(seconds * 1000) if dated else now_ms, values, dated=dated
             )
@@ -158,8 +175,17 @@ def _readings_by_asset(
             sample = (table.samples[row] or None) if table.samples else None
             found[key].append(Imported(reading, table.kind, sample, remarks))
     if nameless:
-        where = ", ".join(nameless[:5]) + ", ..." * (len(nameless) > 5)
+        where = some_of(nameless, 5)
         report.warnings.append(f"{_count(len(nameless), 'row')} without an asset's name not stored: {where}")
+    if blank := len(table) - len(nameless) - sum(map(len, found.values())):
+        report.warnings.append(f"{_count(blank, 'row')} without a measurement not stored")
+    if table.has_no_date_column:
+        report.warnings.append(
+            "no column holds dates, so each sample counts as its asset's newest until a later one is taken;"
+            " the same samples with dates would replace them"
+        )
+    if future := [table.where(row) for row in np.flatnonzero(table.seconds() > now_ms / 1000 + _DAY_S)]:
+        report.warnings.append(f"{_count(len(future), 'row')} dated in the future: {some_of(future, 5)}")
     return found
 
 
@@ -176,6 +202,7 @@ def _store(queries: Queries, plan: _Plan) -> bool:
         row = _write(db, site, plan.row, first)
     own_revisions = {draft.revision}
     for portion in pending:
+        progress.report("Storing", row.added / plan.report.added)
         time.sleep(import_log.PAUSE_S)
         with editing(queries.store, site, draft.author, queries.clock) as register:
             _check_undisturbed(register, row, portion, own_revisions)

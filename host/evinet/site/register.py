@@ -14,7 +14,7 @@ from typing import Any, get_args
 from sqlalchemy import Connection
 
 from evinet.assets import Asset, Compartment, Fluid, Limit, name_key
-from evinet.channels import channel
+from evinet.channels import CHANNELS, channel
 from evinet.errors import EvinetError
 from evinet.site.names import check_asset_name, check_name, match_asset, new_asset_id
 from evinet.store import schema
@@ -76,7 +76,7 @@ class Register:
         entry = self.entries[asset_id]
         if unknown := set(changes) - set(_CHANGEABLE):
             raise EvinetError(f"{', '.join(sorted(unknown))} cannot be changed; {', '.join(_CHANGEABLE)} can")
-        limits = {**entry.asset.limits, **changes.get("limits", {})}
+        limits = {**entry.asset.limits, **_by_channel(changes.get("limits", {}))}
         asset = _checked(replace(entry.asset, **{**changes, "limits": limits}))
         if said := list(_differences(entry.asset, asset)):
             return self._put(replace(entry, asset=asset), "change", " ".join(said))
@@ -112,7 +112,10 @@ class Register:
         ]
 
     def merge(self, asset_id: str, into_id: str) -> RegisterEntry:
-        """Give one asset's readings, nodes and history to another. Its name then leads to that one."""
+        """Give one asset's readings, nodes and history to another. Its name then leads to that one.
+
+        Its own limits go along, for each channel where the other has none.
+        """
         entry, into = self.entries[asset_id], self.entries[into_id]
         if entry is into:
             raise EvinetError(f"both names already lead to {into.asset.display_name}")
@@ -121,7 +124,8 @@ class Register:
         if entry.asset.compartment != into.asset.compartment:
             raise EvinetError("a tap changer and a main tank are two bodies of oil, and cannot be merged")
         self._put(replace(entry, merged_into=into_id, mute=None), None)
-        return self._put(into, "change", f"Merged {entry.asset.display_name} into this asset.")
+        self._put(into, "change", f"Merged {entry.asset.display_name} into this asset.")
+        return self.change(into_id, {"limits": {**entry.asset.limits, **into.asset.limits}})
 
     def record_event(self, asset_id: str, kind: str, time_ms: int | None = None, text: str = "") -> None:
         """Log something that was done to an asset, by default now."""
@@ -229,8 +233,18 @@ def _checked(asset: Asset) -> Asset:
         asset,
         name=check_asset_name(asset.display_name),
         substation=_text(asset.substation, "a substation's name", 200),
-        limits=_checked_limits(asset.limits),
+        limits=_checked_limits(_by_channel(asset.limits)),
     )
+
+
+def _by_channel(limits: Mapping[str, Limit]) -> dict[str, Limit]:
+    """A limit for "Acetylene" is one for c2h2. Under any other name it would never apply."""
+    names = {
+        name_key(spelling): name
+        for name, known in CHANNELS.items()
+        for spelling in (name, known.label, known.title)
+    }
+    return {names.get(name_key(name), name): limit for name, limit in limits.items()}
 
 
 def _checked_limits(limits: Mapping[str, Limit]) -> dict[str, Limit]:

@@ -88,7 +88,14 @@ def errors_of(file: str) -> Iterator[None]:
         raise error from None
 
 
-def read_sample(words: Sequence[str], features: Sequence[str] = GASES, decimal: str | None = None) -> Table:
+def read_sample(
+    words: Sequence[str],
+    features: Sequence[str] = GASES,
+    decimal: str | None = None,
+    *,
+    dates: str | None = None,
+    unit: str | None = None,
+) -> Table:
     """A table of one row, from words like `h2=230`. Any fault is an error, since there is no other row."""
     cells: dict[str, str] = {}
     for word in (part for whole in words for part in re.split(r"(?<=\d)[,; ]+(?=[^\W\d][^=]*=)", whole)):
@@ -100,10 +107,10 @@ def read_sample(words: Sequence[str], features: Sequence[str] = GASES, decimal: 
         cells[key] = value
     sheet = Sheet(Rows([list(cells), list(cells.values())]), [0, 1], ",")
     try:
-        part = read_part(sheet, Request(features, {key: key for key in cells}))
+        part = read_part(sheet, Request(features, {key: key for key in cells}, unit=unit))
     except NoTable:
         raise EvinetError(f"give a number for at least one of {', '.join(features)}") from None
-    table = read_contents("the sample", [part], [], Options(decimal=decimal))
+    table = read_contents("the sample", [part], [], Options(dates=dates, decimal=decimal))
     if table.problems:
         raise EvinetError(f"{table.problems[0].column}: {table.problems[0].message}")
     return table

@@ -118,6 +118,11 @@ class Table:
         if self.bad.all():
             raise self.error(f"no row could be read; the first fault is on {self.problems[0]}")
 
+    @property
+    def has_no_date_column(self) -> bool:
+        """Unlike dates that are ambiguous, this is nothing that the user could settle."""
+        return self.times is None and self.undated is _NO_DATES
+
     def require_times(self) -> Times:
         """`times`, for work that cannot do without; otherwise an error that says why there are none."""
         if self.times is None:

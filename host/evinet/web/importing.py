@@ -1,7 +1,8 @@
 """Storing samples that came over HTTP: what the pages and the API share."""
 
 from collections.abc import Mapping
-from datetime import date, timedelta
+from dataclasses import replace
+from datetime import date
 from typing import TYPE_CHECKING
 
 from evinet.errors import EvinetError
@@ -48,17 +49,16 @@ def store_sample(
     preview: bool = False,
 ) -> "ImportReport":
     """Store one typed sample. Unless `may_add`, a name that the register lacks is taken for a slip."""
+    from evinet.fleet.importing import as_typed_in
     from evinet.tables import read_sample
 
     if not asset.strip():
         raise EvinetError("name the asset")
-    if day > backend.queries.today() + timedelta(days=1):
-        raise EvinetError(f"the date {day} is in the future")
     words = [f"{name}={_as_typed(value)}" for name, value in values.items() if str(value).strip()]
     if not words:
         raise EvinetError("give at least one measured value")
     table = read_sample([*words, f"date={day}"], model_for(backend, site, asset).features)
-    table.name, table.samples = "typed in", [number.strip()]
+    table = replace(as_typed_in(table, backend.queries.clock()), samples=[number.strip()])
     report = store_table(backend, site, table, author, asset, preview=True)
     if report.new_assets and not may_add:
         raise EvinetError(

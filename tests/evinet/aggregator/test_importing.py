@@ -53,6 +53,7 @@ def same_triage(rig, path):
     "name",
     [
         *("tank-and-tap-changer.csv", "two-substations.xlsx", "same-day.csv", "bad-newest-row.csv"),
+        *("high-detection-limit.csv", "percent-in-title.csv"),
         *("sheet-for-each-area.xlsx", "one-gas-a-row.csv", "yearly-ethylene.csv", "hydrogen-steady.csv"),
     ],
 )

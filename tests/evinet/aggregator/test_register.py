@@ -104,9 +104,11 @@ def test_every_note_is_kept_whatever_becomes_of_the_alarm(any_rig):
     any_rig.run(2, {node: None})
     any_rig.run(5, {})
     (alarm,) = any_rig.alarms()
-    for by, note in (("kim", "on my way"), ("kim", "on my way"), ("lee", "fuse?")):
+    for _ in range(2):
         any_rig.now += 1
-        assert acknowledge(any_rig.queries, alarm["id"], by, note)["acknowledged_by"] == "kim"
+        assert acknowledge(any_rig.queries, alarm["id"], "kim", "on my way")["acknowledged_by"] == "kim"
+    with pytest.raises(AlarmChangedError, match="by kim; your note is kept"):
+        acknowledge(any_rig.queries, alarm["id"], "lee", "fuse?")
     any_rig.run(1, {node: None})
     with pytest.raises(AlarmChangedError, match="has cleared; your note is kept"):
         acknowledge(any_rig.queries, alarm["id"], "ann", "too late")

@@ -78,7 +78,7 @@ def test_a_card_names_the_asset_what_to_do_and_a_mute(rig, client, alarm):
     card = client.get(f"/alarms/{alarm['id']}").text.partition("<article")[2].partition("</article")[0]
     for text in ("Harbour T1", "Muted until", alarm["summary"], alarm["action"][:25]):
         assert text in card
-    assert "Made-up" not in card
+    assert "Made up" not in card
 
 
 def test_an_alarm_from_a_demo_sensor_says_so(rig, client):
@@ -87,7 +87,7 @@ def test_an_alarm_from_a_demo_sensor_says_so(rig, client):
     rig.run(8, {demo: ARCING})
     (alarm,) = get(client, "alarms", site="north", asset="demo")["items"]
     assert alarm["made_up"]
-    assert "Made-up readings" in client.get(f"/alarms/{alarm['id']}").text
+    assert "Made up" in client.get(f"/alarms/{alarm['id']}").text
 
 
 def test_an_alarm_as_the_first_release_stored_it_is_shown(rig, client, alarm):

@@ -139,6 +139,7 @@ def test_a_file_is_settled_stored_and_undone_and_a_sample_is_typed_in(rig, visit
     page = visit(client.dashboard.url + "/import")
     send_file(page, LAB_FILE.replace(b"C2H2", b"Gas five"), button="Preview")
     page.get_by_label("Gas five").select_option(label="C2H2")
+    expect(page.locator("#preview")).to_have_attribute("inert", "")
     page.get_by_role("button", name="Read it again").click()
     expect(page.locator("#reading .problem")).to_have_count(0)
     page.get_by_role("button", name="Store").click()

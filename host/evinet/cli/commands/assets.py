@@ -4,7 +4,6 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime
-from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -12,12 +11,26 @@ import typer
 
 from evinet.assets import Asset, Limit
 from evinet.cli import reading
+from evinet.cli.asset_options import (
+    AssetArgument,
+    CompartmentOption,
+    FluidOption,
+    LimitOption,
+    OwnModelOption,
+    RatingOption,
+    SealedOption,
+    SubstationOption,
+    YearOption,
+    given,
+    own_limits,
+)
 from evinet.cli.output import Format, FormatOption, print_json_lines, print_table, remark
 from evinet.cli.sites import AuthorOption, SiteOption, author_or_user, chosen_site, opened_site
 from evinet.errors import EvinetError
 from evinet.site.folder import DEFAULT_PATH, Site
 
 if TYPE_CHECKING:
+    from evinet.model import Model
     from evinet.site.register import Register
 
 app = typer.Typer()
@@ -33,38 +46,6 @@ _COLUMNS = {
     "Year": "year",
     "MVA": "rating_mva",
 }
-
-
-class Compartment(StrEnum):
-    main_tank = "main_tank"
-    tap_changer = "tap_changer"
-
-
-class Fluid(StrEnum):
-    mineral = "mineral"
-    natural_ester = "natural_ester"
-    synthetic_ester = "synthetic_ester"
-    silicone = "silicone"
-
-
-AssetArgument = Annotated[str, typer.Argument(metavar="ASSET", help="Its name or its id.")]
-SubstationOption = Annotated[str | None, typer.Option(help="Where it stands.")]
-CompartmentOption = Annotated[Compartment | None, typer.Option(help="A tap changer is an asset of its own.")]
-FluidOption = Annotated[Fluid | None, typer.Option(help="By default mineral oil.")]
-SealedOption = Annotated[
-    bool | None, typer.Option("--sealed/--breathing", help="Whether air reaches the oil.")
-]
-YearOption = Annotated[int | None, typer.Option(help="Of manufacture.")]
-RatingOption = Annotated[float | None, typer.Option("--rating", metavar="MVA", help="Its rated power.")]
-LimitOption = Annotated[
-    list[str] | None,
-    typer.Option(
-        "--limit",
-        metavar="CHANNEL=WATCH/INVESTIGATE/ACT",
-        help="As in c2h2=5/15/50 or moisture=/30/. `c2h2=` restores the defaults. Repeatable.",
-    ),
-]
-OwnModelOption = Annotated[Path | None, typer.Option("--model", help="A model file of its own.")]
 
 
 @contextmanager
@@ -114,34 +95,21 @@ def _cell(value: object) -> object:
 def _remarks(record: dict[str, Any]) -> str:
     from evinet.site.register import limit_text
 
-    said = ["retired"] * record["retired"] + [f"merged into {record['merged_into']}"] * bool(
-        record["merged_into"]
-    )
+    said = ["retired"] if record["retired"] else []
+    if record["merged_into"]:
+        said.append(f"merged into {record['merged_into']}")
     if mute := record["mute"]:
         said.append(f"muted until {mute['until']} by {mute['by']}: {mute['reason']}")
     return "; ".join(said + [f"{name}: {limit_text(Limit(**own))}" for name, own in record["limits"].items()])
 
 
-def _limits(texts: list[str] | None) -> dict[str, Limit] | None:
+def _warn_of_unknown_channels(asset: Asset, model: "Model | None") -> None:
     from evinet.channels import CHANNELS
 
-    limits = {}
-    for text in texts or ():
-        name, equals, levels = text.partition("=")
-        try:
-            if not equals or (levels and levels.count("/") != 2):
-                raise ValueError
-            name = name.lower() if name.lower() in CHANNELS else name
-            limits[name] = Limit(*(float(level) if level else None for level in levels.split("/")))
-        except ValueError:
-            raise EvinetError(
-                f"--limit takes CHANNEL=WATCH/INVESTIGATE/ACT, as in c2h2=5/15/50; got {text!r}"
-            ) from None
-    return limits or None
-
-
-def _given(**fields: Any) -> dict[str, Any]:
-    return {name: str(v) if isinstance(v, StrEnum) else v for name, v in fields.items() if v is not None}
+    for name in sorted(set(asset.limits) - {*CHANNELS, *(model.features if model else ())}):
+        remark(
+            f"warning: {name} is none of {', '.join(CHANNELS)}; its limits need a channel of that very name"
+        )
 
 
 @app.command()
@@ -166,16 +134,19 @@ def add(
     from evinet.model import load_model
 
     own_model = load_model(model) if model else None
-    facts = _given(substation=substation, compartment=compartment, fluid=fluid, sealed=sealed, year=year)
-    facts |= _given(rating_mva=rating_mva, limits=_limits(limit))
+    facts = given(substation=substation, compartment=compartment, fluid=fluid, sealed=sealed, year=year)
+    facts |= given(rating_mva=rating_mva, limits=own_limits(limit))
     with _editing(context, site, by, create=True) as (place, register):
         if asset_id in register.entries:
             raise EvinetError(
                 f"{register.entries[asset_id].asset.display_name} has the id {asset_id} already"
             )
+        if not (substation or compartment) and (known := register.look_up(name)):
+            raise EvinetError(f"the asset {known} has that name already; --substation tells two apart")
         asset = register.add(Asset(asset_id, name, **facts)).asset
         if own_model:
             place.describe_asset(asset.id, own_model, asset.name)
+    _warn_of_unknown_channels(asset, own_model)
     remark(f"Added {asset.display_name}, with the id {asset.id}.")
 
 
@@ -199,8 +170,8 @@ def change(
     from evinet.model import load_model
 
     own_model = load_model(model) if model else None
-    facts = _given(name=name, substation=substation, compartment=compartment, fluid=fluid, sealed=sealed)
-    facts |= _given(year=year, rating_mva=rating_mva, limits=_limits(limit))
+    facts = given(name=name, substation=substation, compartment=compartment, fluid=fluid, sealed=sealed)
+    facts |= given(year=year, rating_mva=rating_mva, limits=own_limits(limit))
     if not (facts or own_model):
         raise EvinetError("say what to change; `evinet assets change --help` lists the options")
     with _editing(context, site, by) as (place, register):
@@ -208,6 +179,8 @@ def change(
         if own_model:
             place.describe_asset(changed.id, own_model, changed.name)
             register.log_change(changed.id, f"Model: {own_model.id.hex()}.")
+    if limit:
+        _warn_of_unknown_channels(changed, own_model)
     remark(f"Changed {changed.display_name}.")
 
 
@@ -282,7 +255,7 @@ def event(
     time_ms = round(when.replace(tzinfo=UTC).timestamp() * 1000) if when else None
     with _editing(context, site, by) as (_, register):
         register.record_event(register.find(asset), kind.replace("-", "_"), time_ms, note)
-    remark(f"Recorded the {kind.replace('_', ' ')}.")
+    remark(f"Recorded the {kind.replace('_', ' ').replace('-', ' ')}.")
 
 
 @app.command()

@@ -1,5 +1,6 @@
 """`evinet import`: store laboratory samples or a monitor's history in a site."""
 
+import time
 from dataclasses import asdict
 from datetime import date
 from pathlib import Path
@@ -70,25 +71,28 @@ def import_(
 
     own_model = load_model(model) if model else None
     features = (own_model or _site_model(site, asset)).features
-    options = {
-        "column": column,
-        "channel": channel,
-        "sheet": sheet,
-        "dates": dates,
-        "unit": unit,
-        "kind": kind,
-    }
     if all("=" in word and not Path(word).exists() for word in files):
-        tables = [_typed_sample(files, features, decimal)]
+        tables = [_typed_sample(files, features, dates, decimal, unit)]
     else:
         tables = [
-            reading.read_and_tell(file, features=features, decimal=decimal, **options) for file in files
-        ]  # type: ignore[arg-type]
+            reading.read_and_tell(
+                file,
+                features=features,
+                column=column,
+                channel=channel,
+                sheet=sheet,
+                dates=dates,
+                decimal=decimal,
+                unit=unit,
+                kind=kind,
+            )
+            for file in files
+        ]
     for table in tables:  # before a site is made for them
         check_importable(table, asset)
     with opened_site(site, database, create=True, scratch=preview) as (place, queries):
+        model_id = _keep_model(queries, own_model)
         for table in tables:
-            model_id = _keep_model(queries, own_model)
             report = import_table(
                 queries,
                 place.name,
@@ -122,11 +126,20 @@ def _keep_model(queries: "Queries", model: "Model | None") -> bytes | None:
     return model and reference_to(model)
 
 
-def _typed_sample(words: list[str], features: tuple[str, ...], decimal: reading.Decimal | None) -> "Table":
+def _typed_sample(
+    words: list[str],
+    features: tuple[str, ...],
+    dates: reading.Dates | None,
+    decimal: reading.Decimal | None,
+    unit: reading.Unit | None,
+) -> "Table":
+    from evinet.fleet.importing import as_typed_in
     from evinet.tables import read_sample
 
-    is_dated = any(word.lower().startswith(("date=", "time=")) for word in words)
-    return read_sample(words + [f"date={date.today()}"] * (not is_dated), features, decimal and decimal.mark)
+    if not any(word.lower().startswith(("date=", "time=")) for word in words):
+        words = [*words, f"date={date.today()}"]
+    table = read_sample(words, features, decimal.mark if decimal else None, dates=dates, unit=unit)
+    return as_typed_in(table, time.time())
 
 
 def _tell(report: "ImportReport", preview: bool, output_format: Format) -> None:

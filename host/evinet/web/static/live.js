@@ -5,6 +5,7 @@ import { ask, causeOf } from "./ask.js";
 import { draw } from "./figures.js";
 import { morph } from "./morph.js";
 import { refreshFigures } from "./trends.js";
+import { handleUploads } from "./uploads.js";
 
 const PAUSE_MS = 4000;
 const banner = document.getElementById("lost");
@@ -62,12 +63,6 @@ async function refresh(steps = [updatePage, updateFigures]) {
   timer = setTimeout(() => document.hidden || refresh(), Math.max(PAUSE_MS, rest));
 }
 
-document.addEventListener("change", ({ target }) => {
-  if (target.type !== "file") return;
-  const { maxBytes, tooLarge } = target.form.dataset;
-  target.setCustomValidity(target.files[0]?.size > Number(maxBytes) ? tooLarge : "");
-  target.reportValidity();
-});
 for (const name of ["pointerdown", "pointermove", "pointerup", "pointercancel", "contextmenu", "blur"]) {
   addEventListener(name, (event) => (pressed = name.startsWith("pointer") && event.buttons === 1), name !== "blur");
 }
@@ -76,5 +71,6 @@ addEventListener("online", () => refresh());
 
 show("");
 handleAlarms(refresh);
+handleUploads();
 refresh([updateFigures]);
 for (const place of document.querySelectorAll("[data-figure]")) await draw(place, JSON.parse(place.dataset.figure));
