@@ -40,6 +40,7 @@ NO_SPACE = 6
 SAFE_MODE = 1
 SPOOL_FAILING = 2
 SHORT_OF_MEMORY = 4  # the link has failed for lack of memory since the node started
+ON_GATEWAY = 8  # a computer runs the node, and has no health check of its own
 
 
 class WireError(ValueError):

@@ -101,6 +101,9 @@ class Aggregator:
     def serving(self) -> bool:
         return self._held is not None
 
+    def failing_on_gateways(self) -> list[str]:
+        return upkeep.failing_on_gateways(self._held.state) if self._held else []
+
     def handle(self, messages: Sequence[Message]) -> list[Message]:
         """Take a batch of (topic, payload) and return the acknowledgements, once all is on disk."""
         return self._handle(messages, None) if messages else []

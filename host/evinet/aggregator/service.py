@@ -71,6 +71,7 @@ class Service:
         self._client: BrokerClient | None = None
         self._announcer: Announcer | None = None
         self._broker_problem: str | None = None
+        self._gateway_problem: str | None = None
         self._broker_url = ""  # by which a gateway or a rehearsal on this computer finds the broker
         self._has_tls = broker.tls if broker else certificate is not None
         self._batches: list[Batch] = []
@@ -146,6 +147,7 @@ class Service:
             "aggregator": self._outage,
             "database": aggregator.problem,
             "broker": self._broker_problem,
+            "gateways": self._gateway_problem,
             **{part.name: part.problem for part in parts},
         }
         return {
@@ -206,6 +208,7 @@ class Service:
                 aggregator.tick(judge_silence=bool(self._client) and now - self._heard_at < _TICK_S * 1.5)
             if now >= next_beat:
                 next_beat = now + HEARTBEAT_S
+                self._gateway_problem = _about_gateways(aggregator.failing_on_gateways())
                 aggregator.beat(json.dumps(self.status()))
             if aggregator.serving and not was_serving:
                 self._wake_couriers()
@@ -262,3 +265,10 @@ class Service:
                         self._announcer.work()
         except BrokerError as error:
             self._lose_broker(error)
+
+
+def _about_gateways(failing: list[str]) -> str | None:
+    if not failing:
+        return None
+    others = f" (and {len(failing) - 1:,} more)" * (len(failing) > 1)
+    return f"node {failing[0]}{others} cannot read its monitor or keep its readings; its gateway says why"

@@ -13,6 +13,7 @@ from evinet.aggregator.processing import process
 from evinet.aggregator.state import SiteState
 from evinet.store import nodes, readings, schema
 from evinet.store.nodes import Notice
+from evinode import wire
 
 
 def find_silent_nodes(state: SiteState, now: float) -> None:
@@ -24,6 +25,18 @@ def find_silent_nodes(state: SiteState, now: float) -> None:
             state.recorder.changed(asset, events)
             state.untold[asset.id] = asset
         state.next_silence = min(state.next_silence, asset.watch.due)
+
+
+def failing_on_gateways(state: SiteState) -> list[str]:
+    """The gateways' nodes that could not read a monitor or write their spool, when they were last heard."""
+    failing = []
+    for sender in state.senders.values():
+        if sender.signer and sender.streams:
+            health = max(sender.streams.values(), key=lambda stream: stream.heard_ms).health
+            flags = health.get("flags", 0)
+            if flags & wire.ON_GATEWAY and (health["failing_sensors"] or flags & wire.SPOOL_FAILING):
+                failing.append(sender.name)
+    return failing
 
 
 def take_raw(db: Connection, state: SiteState, intake: Intake, notice_ids: Sequence[int]) -> list[Batch]:

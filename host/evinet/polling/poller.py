@@ -50,7 +50,8 @@ class Poller:
     """Reads the monitors between `start` and `stop`, and sends their readings to the broker of `keys`.
 
     `spools` is the folder for what is not yet acknowledged. `on_reading` is given each node's name and a line
-    about its reading. With `made_up`, every reading is marked so. Other threads may read `problem`.
+    about its reading. With `made_up`, every reading is marked so. Other threads may read `problem`;
+    with `on_gateway` the nodes ask the aggregator to show their failures in its own health check.
     """
 
     def __init__(
@@ -61,8 +62,10 @@ class Poller:
         on_reading: Callable[[str, str], None] = lambda _node, _line: None,
         *,
         made_up: bool = False,
+        on_gateway: bool = False,
     ) -> None:
         self._keys, self._spools, self._on_reading, self._made_up = keys, spools, on_reading, made_up
+        self._flags = wire.ON_GATEWAY if on_gateway else 0
         self._kernels = _kernels(plant, keys)
         self._settings = [self._settings_of(plant, node) for node in plant.tables]
         for line in shared_monitors(self._settings):
@@ -120,6 +123,7 @@ class Poller:
             node = ComputerNode(Settings(settings), own.key, folder, self._kernels[own.model])
         except ValueError as error:  # a newer release's spool
             raise EvinetError(f"{folder}: {error}") from None
+        node.flags |= self._flags
         running = _Running(node, sensors.build(settings["sensors"], node.channels))
         for driver in running.drivers:
             driver.made_up |= self._made_up

@@ -30,9 +30,7 @@ class Alarm(BaseModel):
     asset_name: str = Field(description="Its display name.")
     subject: Literal["asset", "node"]
     node: str | None
-    kind: str = Field(
-        description="burst, rise, level, diagnosis; silent, stuck, blind, disagreeing, twins."
-    )
+    kind: str = Field(description="burst, rise, level, diagnosis; silent, stuck, blind, disagreeing, twins.")
     severity: Severity
     raised: datetime
     updated: datetime

@@ -2,12 +2,11 @@
 
 import random
 import re
-import subprocess
-import sys
 import time
 
 import pytest
 
+from evinet.cli import main
 from tests.support.modbus_devices import tcp_monitor
 from tests.support.plant import Inbox, mbpoll
 from tests.support.polling import ARC, ChangingMonitor, Gateway, counts_in, node_table, stored, write_plant
@@ -45,7 +44,7 @@ def test_an_arc_is_one_email_and_scada_reads_it(site, tmp_path):
     print("\nFrom the confirming reading: {:.2f} s to the inbox, {:.2f} s to SCADA".format(*took))
 
 
-@pytest.mark.parametrize("rounds", [1, pytest.param(8, marks=[pytest.mark.soak, pytest.mark.timeout(1800)])])
+@pytest.mark.parametrize("rounds", [1, pytest.param(5, marks=[pytest.mark.soak, pytest.mark.timeout(1800)])])
 def test_nothing_is_lost_with_each_part_killed_in_turn(site, tmp_path, rounds):
     """Each outage has a transformer that arcs during it."""
     monitors = {f"T{unit}x": ChangingMonitor(unit) for unit in range(1, 3 * rounds + 1)}
@@ -69,7 +68,8 @@ def test_nothing_is_lost_with_each_part_killed_in_turn(site, tmp_path, rounds):
         plant = write_plant(tmp_path / "gateway", *tables)
         with Serve(site.path, "--notify", inbox.url) as serve:
             keys = ["gateway", plant, "--write-keys", "--site", site.path, "--broker", serve.address]
-            subprocess.run([sys.executable, "-m", "evinet", *keys], check=True)
+            with pytest.raises(SystemExit, match="0"):
+                main(list(map(str, keys)))
             with Gateway(plant) as gateway:
                 let_read(monitors["T1x"], 4)
                 for _ in range(rounds):

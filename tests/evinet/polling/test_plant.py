@@ -70,7 +70,7 @@ def test_a_mistake_is_named_and_leaves_the_site_as_it_was(site, tmp_path, text, 
 def test_assets_are_found_or_made_by_display_name_and_keep_their_models(site, tmp_path):
     with site.open_store() as store, editing(store, site.name, "kim") as register:
         register.add(Asset("7731", "Harbour T1"))
-    own = fitted("iris")[0]
+    own = fitted("odd units")[0]
     site.describe_asset("pump", own)
     names = ["harbour t1", "Süd 1", "Sud/1", "süd 1", "pump"]
     keys = admitted(site, tmp_path, *(node_table(f"m{n}", name, "127.0.0.1") for n, name in enumerate(names)))

@@ -34,9 +34,9 @@ def serving_with(site, plant, **options):
 
 
 @contextmanager
-def running(site, plant, broker, spools):
+def running(site, plant, broker, spools, **options):
     plant = read_plant(plant)
-    poller = Poller(plant, admit(site, plant, broker), spools)
+    poller = Poller(plant, admit(site, plant, broker), spools, **options)
     poller.start()
     try:
         yield poller
@@ -86,6 +86,21 @@ def test_each_bad_monitor_gets_one_line_fails_the_health_check_and_delays_no_oth
     assert len(lines) == 3
     for line, advice in zip(sorted(lines), ["the address", "the profile", "the unit"], strict=True):
         assert advice in line
+
+
+def test_a_gateways_bad_monitor_fails_the_sites_health_check_until_it_is_mended(site, tmp_path, monkeypatch):
+    monkeypatch.setattr("evinet.aggregator.service.HEARTBEAT_S", 0.1)
+    with tcp_monitor(opt100()) as address, serving(site) as service:
+        broker = broker_from_afar(site, str(service.address), None, None)
+
+        def gateway(unit):
+            plant = write_plant(tmp_path, node_table("m1", "T1", address, unit=unit))
+            return running(site, plant, broker, tmp_path / "spools", on_gateway=True)
+
+        with gateway(unit=9):
+            assert "node m1 cannot read" in wait_until(lambda: service.status()["problems"])["gateways"]
+        with gateway(unit=240):
+            wait_until(lambda: stored(site)[-1]["readings"]["h2"] and service.status()["healthy"])
 
 
 def test_a_restored_site_starts_a_new_epoch_and_confuses_no_numbers(site, tmp_path):

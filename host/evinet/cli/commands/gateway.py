@@ -100,7 +100,7 @@ def _run(plant: "Plant", keys: "Keys", spools: Path, quiet: bool) -> None:
             sys.stdout.flush()
 
     outlive_standard_output()
-    poller, stopping = Poller(plant, keys, spools, show), threading.Event()
+    poller, stopping = Poller(plant, keys, spools, show, on_gateway=True), threading.Event()
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: stopping.set())
     poller.start()
