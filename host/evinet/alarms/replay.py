@@ -23,6 +23,7 @@ from evinet.diagnosis import Context, Trend, diagnose, look_back
 from evinet.diagnosis.context import joined
 from evinet.errors import EvinetError
 from evinet.model import Model
+from evinet.progress import report
 from evinet.readings import SourceKind
 from evinet.tables import Table
 
@@ -175,6 +176,7 @@ def _replay_all(
     observations = _observations(model, logs, kind, degassed)
     for log in logs:
         _run(model, log, islice(observations, len(log.dated)), sorted(degassed))
+    report("Replaying", 1.0)
     return [log.replay for log in logs]
 
 
@@ -200,6 +202,7 @@ def _observations(
             part = replace(part, past=look_back(model, features, part, series[rows], {0: degassed}))
         for first in range(0, stop - start, _ROWS_AT_ONCE):
             some = slice(first, first + _ROWS_AT_ONCE)
+            report("Replaying", (start + first) / len(times))
             found = verdicts(diagnose(model, features[some], context=part[some]))
             columns = (column[rows][some].tolist() for column in (times, values, spacing, dated))
             for verdict, time, row, interval, has_date in zip(found, *columns, strict=True):

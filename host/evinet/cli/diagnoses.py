@@ -15,7 +15,7 @@ from evinet.errors import EvinetError
 if TYPE_CHECKING:
     from evinet.diagnosis import Diagnoses
     from evinet.reports import JudgedTable
-    from evinet.reports.triage import Entry
+    from evinet.reports.triage import TriageEntry
 
 TRIAGE_LIST = table_with("a triage list", "condition", "reason", "resample_by")
 _WIDEST = 120
@@ -80,7 +80,7 @@ def print_legend(diagnoses: "Diagnoses") -> None:
 
 
 def show_triage(
-    entries: Sequence["Entry"],
+    entries: Sequence["TriageEntry"],
     as_of: date,
     output_format: Format,
     report: Path | None = None,

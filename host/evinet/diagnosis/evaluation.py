@@ -14,6 +14,7 @@ from evinet.gas import GASES, METHOD_TITLES, NORMAL_LIMITS_PPM, ZONE_CLASSES, is
 from evinet.gas.limits import pick
 from evinet.model import Cases, Model, Recipe, train
 from evinet.model.views import Floats
+from evinet.progress import counted
 
 OURS = "evinet"
 PAPER = "Mahalanobis masses as printed"
@@ -25,10 +26,12 @@ Fits = list[tuple[NDArray[np.bool_], Model]]
 
 def fit_folds(cases: Cases, folds: Iterable[NDArray[np.bool_]], recipe: Recipe) -> Fits:
     """For each mask of held-out rows, a model that was tuned and calibrated without them."""
-    return [(held, train(cases[~held], recipe)) for held in folds]
+    return [(held, train(cases[~held], recipe)) for held in counted(list(folds), "Fitting")]
 
 
-def held_out_verdicts(fits: Fits, values: Floats, rule: str = "micer", trusting: bool = False) -> Predictions:
+def held_out_predictions(
+    fits: Fits, values: Floats, rule: str = "micer", trusting: bool = False
+) -> Predictions:
     """Diagnose each row of `values`, which may have several nodes, with the model that did not see it.
 
     A row that no fold holds out gets no diagnosis.
@@ -47,13 +50,13 @@ def _in_whole_ppm(cases: Cases) -> Floats:
     return np.where([channel(name).is_gas for name in cases.features], np.rint(cases.values), cases.values)
 
 
-def our_verdicts(fits: Fits, cases: Cases) -> Predictions:
+def our_predictions(fits: Fits, cases: Cases) -> Predictions:
     """evinet's predictions on the held-out rows. The condition is judged on gases in whole ppm."""
-    condition = held_out_verdicts(fits, _in_whole_ppm(cases)).condition
-    return replace(held_out_verdicts(fits, cases.values), condition=condition)
+    condition = held_out_predictions(fits, _in_whole_ppm(cases)).condition
+    return replace(held_out_predictions(fits, cases.values), condition=condition)
 
 
-def _paper_verdicts(cases: Cases, folds: Iterable[NDArray[np.bool_]]) -> Predictions:
+def _paper_predictions(cases: Cases, folds: Iterable[NDArray[np.bool_]]) -> Predictions:
     """The paper reads gases as percentages. It cannot use gaps, or labels that are sets."""
     from evinet.learn import MahalanobisClassifier
 
@@ -76,7 +79,7 @@ def _paper_verdicts(cases: Cases, folds: Iterable[NDArray[np.bool_]]) -> Predict
     return Predictions(diagnosis, fault=fault)
 
 
-def _classical_verdicts(cases: Cases) -> Iterator[tuple[str, Predictions]]:
+def _classical_predictions(cases: Cases) -> Iterator[tuple[str, Predictions]]:
     """Each method as it is used in practice: healthy while no gas is above its limit."""
     gases, rounded = (pick(cases.features, values, GASES) for values in (cases.values, _in_whole_ppm(cases)))
     index = {name: c for c, name in enumerate(cases.classes)}
@@ -93,5 +96,8 @@ def _classical_verdicts(cases: Cases) -> Iterator[tuple[str, Predictions]]:
 
 def compare_methods(cases: Cases, fits: Fits) -> dict[str, Predictions]:
     """Every method's predictions on the held-out rows."""
-    predictions = {OURS: our_verdicts(fits, cases), PAPER: _paper_verdicts(cases, (held for held, _ in fits))}
-    return predictions | (dict(_classical_verdicts(cases)) if is_transformer(cases.features) else {})
+    predictions = {
+        OURS: our_predictions(fits, cases),
+        PAPER: _paper_predictions(cases, (held for held, _ in fits)),
+    }
+    return predictions | (dict(_classical_predictions(cases)) if is_transformer(cases.features) else {})

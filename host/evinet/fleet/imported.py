@@ -15,7 +15,7 @@ from evinet.channels import in_usual_order
 from evinet.diagnosis import Context, Diagnoses, diagnose, look_back, with_trends
 from evinet.fleet.trends import trend_from_json
 from evinet.model import Model
-from evinet.reports.triage import Entry, triage
+from evinet.reports.triage import TriageEntry, triage
 from evinet.site.register import GAS_REMOVING_EVENTS
 from evinet.store.assets import RegisterEntry, read_log
 from evinet.store.catalogue import Catalogue
@@ -27,7 +27,7 @@ _DAY_MS = 86_400_000
 class Assessment(NamedTuple):
     """An asset's line of the triage list, and the diagnoses whose `line.row` it rests on."""
 
-    line: Entry
+    line: TriageEntry
     diagnoses: Diagnoses
     imported: Imported | None = None  # that row's reading, if it came from a file
     before: Imported | None = None  # the sample before it

@@ -16,7 +16,7 @@ from evinet.diagnosis.wording import describe_class
 from evinet.fleet.imported import Assessment
 from evinet.fleet.judging import Round, judge
 from evinet.model import Model
-from evinet.reports.triage import Entry, rank, triage
+from evinet.reports.triage import TriageEntry, rank, triage
 from evinet.store.alarms import OpenAlarm
 from evinet.store.assets import Mute, RegisterEntry
 from evinet.store.readings import SoundReading
@@ -72,7 +72,7 @@ def assess_rounds(
     return [Assessment(_in_nodes_terms(lines[row], each, found), found) for row, each in enumerate(rounds)]
 
 
-def _in_nodes_terms(line: Entry, now: Round, found: Diagnoses) -> Entry:
+def _in_nodes_terms(line: TriageEntry, now: Round, found: Diagnoses) -> TriageEntry:
     """Name the nodes, and say why there is no evidence."""
     if found.distrusted[line.row].any() and line.condition != UNKNOWN:
         return replace(line, reason=advise(found, line.row, now.nodes).reason)
@@ -136,7 +136,7 @@ class AssetState:
         return low != UNKNOWN and high >= INVESTIGATE and high - low >= _CLEARLY_APART
 
     @cached_property
-    def line(self) -> Entry:
+    def line(self) -> TriageEntry:
         """Its line of the triage list."""
         line, other = self.deciding.line, self.by_imports if self.deciding is self.by_nodes else self.by_nodes
         if other is None:

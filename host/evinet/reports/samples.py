@@ -16,6 +16,7 @@ from evinet.diagnosis.advising import weigh_channels
 from evinet.diagnosis.context import joined
 from evinet.model import Model
 from evinet.model.views import Floats
+from evinet.progress import counted
 from evinet.reports.summary import Tally
 from evinet.tables import Table, match_asset
 
@@ -64,7 +65,7 @@ class Samples:
 
     def blocks(self) -> Iterator[tuple[Rows, Diagnoses]]:
         """All rows in order, a few thousand at a time."""
-        for start in range(0, max(len(self), 1), ROWS_AT_ONCE):
+        for start in counted(range(0, max(len(self), 1), ROWS_AT_ONCE), "Diagnosing"):
             rows = np.arange(start, min(start + ROWS_AT_ONCE, len(self)))
             yield rows, self.diagnoses_of(rows)
 

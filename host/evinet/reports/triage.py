@@ -27,7 +27,7 @@ _MONITOR_GRACE_DAYS = 3  # a monitor's log may end on this long a run of failed 
 
 
 @dataclass(frozen=True)
-class Entry:
+class TriageEntry:
     """One asset's line of the triage list."""
 
     asset: Asset
@@ -75,7 +75,7 @@ class _DecidingRows(NamedTuple):
     newest: int  # its newest sound laboratory sample, or -1
 
 
-def triage(diagnoses: Diagnoses, as_of: date, problems: Mapping[int, str] | None = None) -> list[Entry]:
+def triage(diagnoses: Diagnoses, as_of: date, problems: Mapping[int, str] | None = None) -> list[TriageEntry]:
     """One entry for each asset that is not retired. Rows belong together by their assets' ids, in any order.
 
     An asset's entry is the most urgent of: its newest day's laboratory samples, its newest monitor reading,
@@ -103,7 +103,7 @@ def triage(diagnoses: Diagnoses, as_of: date, problems: Mapping[int, str] | None
         elif sampled is None and (found.condition[place] > WATCH or deciding.failed >= 0):
             resample_by = as_of
         rates = zip(found.channels, found.rates[place].tolist(), strict=True)
-        entry = Entry(
+        entry = TriageEntry(
             asset=found.assets[place],
             condition=int(found.condition[place]),
             condition_name=condition_name,
@@ -122,7 +122,7 @@ def triage(diagnoses: Diagnoses, as_of: date, problems: Mapping[int, str] | None
     return sorted(entries, key=rank)
 
 
-def rank(entry: Entry) -> tuple[int, bool, float, str]:
+def rank(entry: TriageEntry) -> tuple[int, bool, float, str]:
     """The order of the list. An asset of which too little is known comes before those that are known to be
     well."""
     group = -entry.condition if entry.condition >= WATCH else 0 if entry.condition == UNKNOWN else 1
@@ -219,12 +219,12 @@ def _failure(diagnoses: Diagnoses, row: int, problem: str | None) -> str:
     return f"{which} holds no measurement."
 
 
-def triage_tables(model: Model, tables: Sequence[Table], as_of: date) -> list[Entry]:
+def triage_tables(model: Model, tables: Sequence[Table], as_of: date) -> list[TriageEntry]:
     """Triage the rows of users' tables. A laboratory's row that names no asset is an entry by itself."""
     return triage_samples(samples_of(model, tables), tables, as_of)
 
 
-def triage_samples(samples: Samples, tables: Sequence[Table], as_of: date) -> list[Entry]:
+def triage_samples(samples: Samples, tables: Sequence[Table], as_of: date) -> list[TriageEntry]:
     """The same, for a caller that has the tables' `samples`."""
     starts = np.cumsum([0, *map(len, tables)]).tolist()
     laboratory, overview = np.asarray(samples.context.laboratory), samples.overview

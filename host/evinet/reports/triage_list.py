@@ -11,18 +11,18 @@ from evinet.charts import Grid, Section
 from evinet.diagnosis.wording import NOTHING, number, round_rate
 from evinet.reports.export import write_rows
 from evinet.reports.summary import condition_tally
-from evinet.reports.triage import Entry
+from evinet.reports.triage import TriageEntry
 from evinet.tables.cells import Cell
 
 HEADER = ("Condition", "Asset", "Fault", "Gases that matter, in ppm", "Sampled", "Resample by")
 _GASES_SHOWN = 3
 
 
-def needs_attention(entry: Entry) -> bool:
+def needs_attention(entry: TriageEntry) -> bool:
     return entry.condition_name != "normal"
 
 
-def gases_text(entry: Entry) -> str:
+def gases_text(entry: TriageEntry) -> str:
     """Such as `C2H4 48 (+46/yr), H2 70`."""
     parts = []
     for name in entry.gases[:_GASES_SHOWN]:
@@ -32,11 +32,11 @@ def gases_text(entry: Entry) -> str:
     return ", ".join(parts)
 
 
-def fault_text(entry: Entry) -> str:
+def fault_text(entry: TriageEntry) -> str:
     return "" if entry.condition <= NORMAL else entry.diagnosis["diagnosis"] or "no type"
 
 
-def cells(entry: Entry) -> list[str]:
+def cells(entry: TriageEntry) -> list[str]:
     """An entry's row under `HEADER`."""
     return [
         entry.condition_name,
@@ -48,7 +48,7 @@ def cells(entry: Entry) -> list[str]:
     ]
 
 
-def tally(entries: Sequence[Entry], as_of: date) -> str:
+def tally(entries: Sequence[TriageEntry], as_of: date) -> str:
     counts = condition_tally(Counter(entry.condition_name for entry in entries)) or "none"
     overdue = sum(entry.overdue for entry in entries)
     partial = ' "normal?" lacks a gas.' * any(entry.condition_name == "normal?" for entry in entries)
@@ -57,7 +57,7 @@ def tally(entries: Sequence[Entry], as_of: date) -> str:
 
 
 def triage_sections(
-    entries: Sequence[Entry], as_of: date, warnings: Sequence[str] = (), sources: Sequence[str] = ()
+    entries: Sequence[TriageEntry], as_of: date, warnings: Sequence[str] = (), sources: Sequence[str] = ()
 ) -> list[Section]:
     """A printable page. `warnings` can change a verdict, and come first. `sources` say what was read."""
     attention = [entry for entry in entries if needs_attention(entry)]
@@ -74,7 +74,7 @@ def triage_sections(
     return [section for section in sections if section.blocks]
 
 
-def write_triage_export(path: str | Path, entries: Sequence[Entry]) -> None:
+def write_triage_export(path: str | Path, entries: Sequence[TriageEntry]) -> None:
     """One row for each asset, as .csv or .xlsx."""
     measured = in_usual_order({name for entry in entries for name in entry.diagnosis["readings"]})
     changing = in_usual_order({name for entry in entries for name in entry.rates})

@@ -14,7 +14,7 @@ from evinet.assets import CONDITIONS
 from evinet.diagnosis.diagnosing import float32_digits
 from evinet.fleet import history, nodes
 from evinet.fleet.states import AssetState
-from evinet.reports.triage import Entry
+from evinet.reports.triage import TriageEntry
 from evinet.reports.triage_list import write_triage_export
 from evinet.web import shapes
 from evinet.web.backend import BackendOf
@@ -73,7 +73,7 @@ def export_triage(backend: BackendOf, suffix: Literal["csv", "xlsx"], choice: Ch
     return Response(data, 200, saving, "application/octet-stream")
 
 
-def _exported(state: AssetState, with_site: bool) -> Entry:
+def _exported(state: AssetState, with_site: bool) -> TriageEntry:
     """Its line, which also says what the page shows beside it."""
     line = state.line
     name = line.asset.display_name + f" ({state.entry.site})" * with_site

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from evinet.cli.labelled import read_cases
-from evinet.diagnosis.evaluation import OURS, compare_methods, fit_folds, held_out_verdicts
+from evinet.diagnosis.evaluation import OURS, compare_methods, fit_folds, held_out_predictions
 from evinet.diagnosis.scoring import score, type_score
 from evinet.gas import GASES
 from evinet.model import Recipe, load_model, train
@@ -33,7 +33,7 @@ def five_folds(cases, tmp_path_factory, worker_id):
 
 @pytest.fixture
 def held_out(five_folds):
-    return lambda values: held_out_verdicts(five_folds, values)
+    return lambda values: held_out_predictions(five_folds, values)
 
 
 def only(gases, cases):
@@ -101,5 +101,5 @@ def test_two_bad_nodes_in_five_cost_at_most_two_points(kind, cases, held_out):
 
 
 def test_the_built_in_model_does_no_worse_on_the_cases_that_it_saw(cases, held_out):
-    built_in = held_out_verdicts([(np.ones(len(cases), bool), load_model())], cases.values)
+    built_in = held_out_predictions([(np.ones(len(cases), bool), load_model())], cases.values)
     assert type_score(built_in, cases).exact > type_score(held_out(cases.values), cases).exact

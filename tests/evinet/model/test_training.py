@@ -5,7 +5,7 @@ import pytest
 from sklearn.datasets import load_iris, load_wine
 
 from evinet.diagnosis import diagnose
-from evinet.diagnosis.evaluation import fit_folds, held_out_verdicts
+from evinet.diagnosis.evaluation import fit_folds, held_out_predictions
 from evinet.diagnosis.scoring import score
 from evinet.errors import EvinetError
 from evinet.model import Cases, train
@@ -16,7 +16,7 @@ from tests.support.models import QUICK, blobs, cases_of, fitted
 @pytest.mark.parametrize("load", [load_iris, load_wine])
 def test_tables_of_other_fields_are_learnt_and_calibrated(load):
     cases = cases_of(*load(return_X_y=True))
-    found = score(held_out_verdicts(fit_folds(cases, cases.folds(3, 0), QUICK), cases.values), cases)
+    found = score(held_out_predictions(fit_folds(cases, cases.folds(3, 0), QUICK), cases.values), cases)
     assert found.right > 0.92
     assert found.calibration_error < 0.08
 

@@ -93,11 +93,11 @@ def evaluate(
     recipe = recipe_for(cases, miss_rate, without or ())
     masks = _source_folds(cases, leave_out) if leave_out else list(cases.folds(folds, seed))
     remark(f"Fitting {len(masks)} model{'s' * (len(masks) > 1)}")
-    verdicts = compare_methods(cases, fit_folds(cases, masks, recipe))
+    predictions = compare_methods(cases, fit_folds(cases, masks, recipe))
     results = {
         (scope, method): (found[rows], cases[rows])
         for scope, rows in _scopes(cases, np.array(origins), np.logical_or.reduce(masks)).items()
-        for method, found in verdicts.items()
+        for method, found in predictions.items()
     }
 
     how = f"sources left out: {leave_out}" if leave_out else f"{len(masks)}-fold cross-validation"

@@ -36,7 +36,7 @@ def train(
     decimal: DecimalOption = None,
 ) -> None:
     """Fit a model to labelled tables, and check that a node computes the same."""
-    from evinet.diagnosis.evaluation import OURS, our_verdicts
+    from evinet.diagnosis.evaluation import OURS, our_predictions
     from evinet.files import write_file
     from evinet.model.checking import check_tables
     from evinet.model.training import fit
@@ -45,7 +45,7 @@ def train(
     check_targets((out, MODEL), (tables, NODE_TABLES), inputs=files)
     cases, _ = read_cases(files, features, normal, label=label, column=column, sheet=sheet, decimal=decimal)
     fitted = fit(cases, recipe_for(cases, miss_rate))
-    model, scored = fitted.model, (our_verdicts(fitted.folds, fitted.cases), fitted.cases)
+    model, scored = fitted.model, (our_predictions(fitted.folds, fitted.cases), fitted.cases)
     error = check_tables(model, cases.values)
     model.save(out)
     if tables:
