@@ -60,7 +60,7 @@ COMMANDS = (
     "evaluate cases.csv",
     "compare cases.csv",
     "cluster fleet.csv",
-    "simulate cases.csv",
+    "simulate --cases cases.csv",
 )
 
 
