@@ -4,7 +4,7 @@ paho is driven from the caller's thread, so there is no loop that an exception c
 """
 
 import secrets
-import select
+import selectors
 import socket
 import ssl
 import time
@@ -52,9 +52,11 @@ class BrokerClient:
             cause = getattr(error, "strerror", None) or error
             raise BrokerError(f"cannot reach the broker at {broker}: {cause}") from None
         self._socket = cast(Any, self._paho.socket())
+        self._selector = selectors.DefaultSelector()  # select() fails once a process has 1,024 files open
         try:
             if not self._socket:
                 raise self._lost()
+            self._selector.register(self._socket, selectors.EVENT_READ)
             self._socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
             self._handshake(topics)
         except BaseException:
@@ -95,6 +97,7 @@ class BrokerClient:
         self.close()
 
     def close(self) -> None:
+        self._selector.close()
         self._paho.disconnect()
         if self._socket:
             self._socket.close()
@@ -123,16 +126,19 @@ class BrokerClient:
             raise self._lost()
 
     def _is_readable(self, timeout: float) -> bool:
+        is_decrypted = self.broker.tls and self._paho.socket() and self._socket.pending()
+        return bool(is_decrypted) or self._is_ready(selectors.EVENT_READ, timeout)
+
+    def _is_ready(self, event: int, timeout: float) -> bool:
         if self._paho.socket() is None:
             raise self._lost()
-        decrypted = self.broker.tls and self._socket.pending()
-        return bool(decrypted or select.select([self._socket], [], [], timeout)[0])
+        self._selector.modify(self._socket, event)
+        return bool(self._selector.select(timeout))
 
     def _flush(self) -> None:
         """Wait until paho has written all that it holds, so that a slow broker cannot fill our memory."""
         while self._paho.want_write():
-            has_room = self._paho.socket() and select.select([], [self._socket], [], DEADLINE_S)[1]
-            if not has_room or self._paho.loop_write():
+            if not self._is_ready(selectors.EVENT_WRITE, DEADLINE_S) or self._paho.loop_write():
                 raise self._lost()
 
     def _lost(self) -> BrokerError:

@@ -100,6 +100,13 @@ def read_watches(db: Connection, site_id: int) -> dict[int, SavedWatch]:
     return {saved.asset_id: saved for saved in map(SavedWatch._make, db.execute(query))}
 
 
+def reviewed_revisions(db: Connection, site_id: int) -> dict[int, int]:
+    """By asset, the revision of its record that its alarm state has taken in."""
+    watches = schema.watches.c
+    rows = db.execute(select(watches.asset_id, watches.revision).where(watches.site_id == site_id))
+    return {row.asset_id: row.revision for row in rows}
+
+
 def write_watches(db: Connection, site_id: int, watches: Iterable[SavedWatch]) -> None:
     insert(db, schema.watches, _in_site(site_id, watches), on_conflict="update")
 

@@ -114,6 +114,7 @@ class Store:
         if not found and set(tables) & set(schema.metadata.tables):
             raise EvinetError(f"{self.name} holds tables of another program; give evinet its own database")
         if found and found != schema.REVISION:
+            self._refuse_while_served()
             log.warning(
                 "upgrading the database %s, which takes about a minute for a million readings", self.name
             )
@@ -122,6 +123,26 @@ class Store:
                 db.execute(select(func.pg_advisory_xact_lock(schema.id_of("", "migration"))))
             migrations.upgrade(db)
             channel_columns.bring_up_to_date(db)
+
+    def _refuse_while_served(self) -> None:
+        """An older aggregator could write nothing to the new tables, and would stop watching its assets."""
+        with self.reading() as db:
+            sites = list(db.scalars(select(schema.sites.c.name)))
+        if served := [site for site in sites if self.is_served(site)]:
+            raise EvinetError(
+                f"{self.name} needs an upgrade, but an older evinet serves site {served[0]}; stop it first"
+            )
+
+    def is_served(self, site: str) -> bool:
+        """Whether an aggregator, in any process, holds the site."""
+        if self.is_postgresql:  # unlike a writer's, this lock is free again as soon as the call returns
+            with self.writing() as db:
+                return not db.scalar(select(func.pg_try_advisory_xact_lock(schema.id_of(site))))
+        try:
+            self.writer(site).close()
+        except SiteTakenError:
+            return True
+        return False
 
     def close(self) -> None:
         for writer in list(self._writers.values()):

@@ -5,7 +5,6 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
-from evinet.aggregator.settling import is_served
 from evinet.errors import EvinetError
 from evinet.gas import GASES, is_transformer
 from evinet.model import load_model
@@ -63,7 +62,7 @@ def rehearsing(
     monitors = _stand_ins(script)
     with ExitStack() as stack:
         stack.enter_context(alone(site))
-        if not is_served(site, store):
+        if not store.is_served(site.name):
             raise EvinetError(f"no aggregator is running; start `evinet serve --site {site.path}` first")
         address = stack.enter_context(standing_in(monitors, *split_address(script.listen, 5020)))
         cast.remove(site, store)  # what a rehearsal that was killed has left

@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from evinet.aggregator.publishing import messages_for
+from evinet.aggregator.settling import settle
 from evinet.cli import main
 from evinet.errors import EvinetError
 from evinet.fleet import import_log, import_rows
@@ -236,3 +237,10 @@ def test_an_import_is_judged_unlocked_and_again_if_another_came_first(rig, monke
 
     monkeypatch.setattr(import_rows, "diagnose", judge_after_another_import)
     assert (store(rig, *HISTORY).known, len(rig.readings())) == (12, 12)
+
+
+def test_an_import_raises_its_alarm_with_no_aggregator_running(any_rig):
+    table = read_table(f"{HEADER}T1,2026-12-01,,{ARC}".encode(), "lab.csv")
+    import_table(any_rig.queries, "north", table, "kim")
+    assert [settle(any_rig.site, any_rig.store) for _ in range(2)] == [1, 0]
+    assert any_rig.state().severity == "critical"

@@ -8,12 +8,14 @@ from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
 from evinet.alarms.alarm import utc_text
+from evinet.errors import EvinetError
 from evinet.fleet.alarms import get_alarm
 from evinet.fleet.nodes import list_nodes
 from evinet.model import load_model
 from evinet.site.backup import restore
 from evinet.site.folder import Site
 from evinet.store import schema
+from evinet.store.database import Store
 from evinet.store.outbox import Outbox
 from evinet.web.logins import Logins
 from tests.released import unpack
@@ -99,3 +101,12 @@ def test_keys_and_logins_still_work(tmp_path):
     assert site.clients()["scada"].password == json.loads((files / "scada.json").read_text())["password"]
     assert Logins(site.path).with_password(facts["passwords"]["wall"]).read_only
     assert [node.name for node in site.nodes() if node.revoked] == ["n3"]
+
+
+def test_a_site_is_not_upgraded_under_the_release_while_that_serves_it(tmp_path):
+    site = Site.open(unpack(tmp_path) / "site")
+    with Store(site.path / "readings.db") as store_of_the_release:
+        store_of_the_release.writer("north")
+        with pytest.raises(EvinetError, match="an older evinet serves site north; stop it first"):
+            site.open_store()
+    site.open_store().close()
