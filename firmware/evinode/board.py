@@ -25,6 +25,7 @@ class Board:
     def __init__(self, settings: "Settings") -> None:
         self._settings = settings
         self._interface: "Any" = None  # network.WLAN or network.LAN, once it has been made
+        self._interface_failure: "Exception | None" = None
         self.system_free = system_free
 
     def reset_cause(self) -> int:
@@ -70,28 +71,36 @@ class Board:
             except (OSError, OverflowError, ValueError):
                 pass
 
+    def _make_interface(self) -> "Any":
+        """Tried once in a boot: a failure leaves the driver half made, and another try can panic."""
+        if self._interface_failure:
+            raise self._interface_failure
+        try:
+            if self._settings.ethernet:
+                from .ethernet import make_interface
+
+                return make_interface(self._settings.ethernet)
+            if self._settings.wifi:
+                import network
+
+                return network.WLAN(network.WLAN.IF_STA)
+            raise OSError("the settings name no Wi-Fi network and no Ethernet")
+        except Exception as error:
+            self._interface_failure = error
+            raise
+
     async def _join(self, cycle: bool) -> None:
         settings = self._settings
         wifi = None if settings.ethernet else settings.wifi
-        if not self._interface:  # not before: making it takes memory, and may fail
-            if settings.ethernet:
-                from .ethernet import make_interface
-
-                self._interface = make_interface(settings.ethernet)
-            elif wifi:
-                import network
-
-                self._interface = network.WLAN(network.WLAN.IF_STA)
-            else:
-                raise OSError("the settings name no Wi-Fi network and no Ethernet")
-        interface = self._interface
+        # Not made before: that takes memory, and may fail.
+        interface = self._interface = self._interface or self._make_interface()
         if cycle:
             interface.active(False)
             await asyncio.sleep(1)
-        interface.active(True)
-        if interface.isconnected():
+        elif interface.isconnected():
             return
-        if settings.static_ip:
+        interface.active(True)
+        if settings.static_ip:  # each time, since turning the interface off brings DHCP back
             interface.ifconfig([settings.static_ip[key] for key in ("address", "netmask", "gateway", "dns")])
         if wifi:
             # connect() raises "Wifi Internal Error" while the driver is still busy with an earlier attempt.

@@ -35,6 +35,8 @@ class Life:
             self._handover = None
         if end == "crash":
             reset_cause = _CRASH
+        elif reset_cause == _HARD_RESET and written > notes.get("written", -1):
+            reset_cause = _PLANNED_RESTART  # by `evinet flash`, which brings new settings and leaves no note
         elif end == "planned" and reset_cause in (0, _HARD_RESET):  # how machine.reset() shows
             reset_cause = OFFLINE_RESTART if notes.get("offline") else _PLANNED_RESTART
         self.reset_cause = reset_cause

@@ -16,7 +16,7 @@ _FIRST_WAIT_MS = const(500)
 _LAST_WAIT_MS = const(120000)
 _STEADY_MS = const(60000)
 _PING_MS = const(60000)
-_ROOMY_BYTES = const(262144)  # free on a computer or with PSRAM, and on no other board
+_ROOMY_BYTES = const(524288)  # free on a computer or with PSRAM; no chip has this much RAM of its own
 _SMALL_REPORT_BYTES = const(1280)  # eight readings of nine channels
 _TLS_BYTES = const(49152)  # of the system's heap; with less, a handshake may fail
 
@@ -28,8 +28,9 @@ def short_of_memory(error: Exception) -> bool:
     code = error.args[0] if error.args else ""
     if not isinstance(code, int):  # the Wi-Fi and Ethernet drivers use words, or ESP_ERR_NO_MEM's number
         return "memory" in str(code).lower() or "0x0101" in str(code)
-    if code >= 0:  # ENOMEM, ENOBUFS, and two failed allocations of mbedTLS that the port passes off as errno
-        return code in (12, 105, 0x10, 0x6A)
+    # ENOMEM, ENOBUFS and two failed allocations of mbedTLS. They are negative once the handshake is over.
+    if code > -128:
+        return abs(code) in (12, 105, 0x10, 0x6A)
     # An mbedTLS code is the sum of a high part and a low part, and either may be a failed allocation.
     return -code & 0x7F in (0x10, 0x6A) or -code & 0x7F80 in (0x2880, 0x3F80, 0x4D80, 0x5180, 0x6180, 0x7F00)
 

@@ -1,6 +1,7 @@
 """A TCP or TLS connection that never blocks the event loop. The only place where the two Pythons differ."""
 
 import asyncio
+import socket
 import sys
 from errno import EINPROGRESS
 
@@ -34,9 +35,8 @@ def tls_context(ca_pem: bytes) -> "Any":
 
 
 def _look_up(key: "tuple[str, int]", done: list) -> None:
+    """Imports nothing: an import searches the flash, and a board gives a thread only 5 KB of stack."""
     try:
-        import socket
-
         _addresses[key] = socket.getaddrinfo(key[0], key[1], socket.AF_INET, socket.SOCK_STREAM)[0][-1]
     except Exception:
         pass
@@ -73,7 +73,6 @@ async def connect(host: str, port: int, tls: "Any") -> "tuple[Any, Any]":
     if not _MICROPYTHON:
         return await asyncio.open_connection(host, port, ssl=tls)
     import select
-    import socket
 
     address = await find_address(host, port)
     sock: "Any" = socket.socket(socket.AF_INET, socket.SOCK_STREAM)

@@ -1,6 +1,8 @@
 """The whole node on a 32-bit MicroPython in a heap of a given size, reading nine channels over Modbus."""
 
+import shutil
 from contextlib import contextmanager
+from pathlib import Path
 from statistics import median
 
 from evinet.boards.settings import Settings
@@ -12,18 +14,13 @@ from tests.support.node_process import BrokerHost, NodeProcess, package, write_b
 from tests.support.servers import Mosquitto, wait_until
 
 CHANNELS = ("h2", "ch4", "c2h6", "c2h4", "c2h2", "co", "co2", "moisture", "o2")
-# main.py, with the step that the runtime takes only on an ESP32.
-GROWING = """
-import gc, main
-gc.threshold(4096)
-from evinode.heap import grow, system_free
-anchor = grow()
-print("system heap after growing:", system_free()[0])
-try:
-    main.main()
-finally:
-    print("system heap at the end:", system_free()[0])
-"""
+
+
+def as_an_esp32(folder, heap_bytes, system_heap):
+    """The command that runs a board's folder. `system_heap` is the free bytes of each of its regions."""
+    shutil.copy(Path(__file__).with_name("esp32_stand_in.py"), folder)
+    regions = "SYSTEM_HEAP=" + " ".join(map(str, system_heap))
+    return "env", regions, unix_port(), "-X", f"heapsize={heap_bytes}", "esp32_stand_in.py"
 
 
 @contextmanager
@@ -50,19 +47,12 @@ def run_in_heap(folder, heap_bytes, update=False, system_heap=None):
     """Take readings, lose the broker and send the backlog, then take an update of everything if asked.
 
     Return the bytes in use between messages, or None if memory ever ran short. With a `system_heap`, the
-    free bytes of each region, the heap grows as on a board, and the log says what the system has left.
+    node runs as on an ESP32: its heap grows, and the log says what the system has left.
     """
     folder.mkdir(exist_ok=True)
-    (folder / "growing.py").write_text(GROWING)
-    regions = "SYSTEM_HEAP=" + " ".join(map(str, system_heap or ()))
-    command = (
-        "env",
-        regions,
-        unix_port(),
-        "-X",
-        f"heapsize={heap_bytes}",
-        "growing.py" if system_heap else "main.py",
-    )
+    command = unix_port(), "-X", f"heapsize={heap_bytes}", "main.py"
+    if system_heap:
+        command = as_an_esp32(folder, heap_bytes, system_heap)
     with (
         Mosquitto() as broker,
         BrokerHost(broker) as host,
@@ -92,9 +82,9 @@ def run_in_heap(folder, heap_bytes, update=False, system_heap=None):
     return median(health.heap_size - health.free_heap for health in host.health[-10:])
 
 
-def least_heap(folder, update=False, most_kib=88):
+def least_heap(folder, update=False, most_kib=80):
     """The least heap, in KiB, in which memory never runs short, and the bytes then in use."""
-    low, high, in_use = 56, most_kib, None
+    low, high, in_use = 48, most_kib, None
     while high - low > 1:
         middle = (low + high) // 2
         if used := run_in_heap(folder / f"{middle}-{update}", middle * 1024, update):

@@ -132,7 +132,9 @@ class StaticAddress(BaseModel):
         return self
 
     def node_settings(self) -> dict[str, str]:
-        gateway = self.gateway or "0.0.0.0"
+        # ESP-IDF refuses 0.0.0.0 as a name server, and with it as the gateway may never report the address
+        # as set. So on a network without a gateway, the node's own address stands in.
+        gateway = self.gateway or self.address.ip
         return {
             "address": str(self.address.ip),
             "netmask": str(self.address.netmask),

@@ -31,21 +31,29 @@ def native_arch(mpy: int) -> str | None:
     return _ARCHES[index] if mpy & 0x3FF == _MPY_VERSION and index < len(_ARCHES) else None
 
 
+def board_sources() -> dict[str, str]:
+    """The shrunk source of each module that goes on a board, by its path there without the suffix."""
+    names = [
+        path.relative_to(SOURCE.parent).with_suffix("").as_posix()
+        for path in sorted(SOURCE.rglob("*.py"))
+        if path != LOADER and not path.stem.endswith("_host")
+    ]
+    sources = {
+        name.removesuffix("/__init__").replace("/", "."): (SOURCE.parent / f"{name}.py").read_text("utf-8")
+        for name in names
+    }
+    return dict(zip(names, shrink(sources).values(), strict=True))
+
+
 def compile_firmware(arch: str, drivers: Mapping[str, Path]) -> dict[str, bytes]:
     """Return the package's .mpy files by their paths on a board. `drivers` are the user's, by module name."""
-    paths = [
-        path for path in sorted(SOURCE.rglob("*.py")) if path != LOADER and not path.stem.endswith("_host")
-    ]
-    names = [path.relative_to(SOURCE.parent).with_suffix("").as_posix() for path in paths]
-    modules = [name.removesuffix("/__init__").replace("/", ".") for name in names]
-    shrunk = shrink({module: path.read_text("utf-8") for module, path in zip(modules, paths, strict=True)})
     files = {}
     with tempfile.TemporaryDirectory() as folder:
         # Line numbers, file names and assertions take heap. Only a user's driver keeps them.
-        for path, name, source in zip(paths, names, shrunk.values(), strict=True):
-            files[f"{name}.mpy"] = _compile(
-                path, source.encode(), (f"-march={arch}", "-O3", "-s", "evinode"), Path(folder)
-            )
+        options = (f"-march={arch}", "-O3", "-s", "evinode")
+        for name, source in board_sources().items():
+            path = SOURCE.parent / f"{name}.py"
+            files[f"{name}.mpy"] = _compile(path, source.encode(), options, Path(folder))
         for module, path in drivers.items():
             name = f"evinode/sensors/{module}"
             text = path.read_bytes().removeprefix(b"\xef\xbb\xbf")

@@ -11,6 +11,7 @@ from unittest.mock import MagicMock, call
 import pytest
 
 from evinet.boards.ethernet import Ethernet
+from evinet.boards.firmware import board_sources
 from evinode import link, loader, runtime, sensors, wire_host
 from evinode.life import Life
 from evinode.settings import Settings
@@ -18,6 +19,7 @@ from tests.support.node_bench import Bench
 from tests.support.node_rig import settings
 
 Y2K = 946684800
+ONLY_ON_A_BOARD = ("board", "ethernet", "heap")
 STATIC = {"dns": "10.0.0.2", "address": "10.0.0.5", "netmask": "255.255.255.0", "gateway": "10.0.0.1"}
 
 
@@ -79,16 +81,26 @@ def network(monkeypatch):
     return fake
 
 
-@pytest.fixture
-def make_board(monkeypatch, machine, network, sleeps):
+@pytest.fixture(scope="module")
+def shrunk_package(tmp_path_factory):
+    folder, sources = tmp_path_factory.mktemp("shrunk"), board_sources()
+    for name in ONLY_ON_A_BOARD:
+        (folder / f"{name}.py").write_text(sources[f"evinode/{name}"])
+    return folder
+
+
+@pytest.fixture(params=["as written", "shrunk"])
+def make_board(request, monkeypatch, machine, network, sleeps):
     """Makes a Board from settings. Its clock counts from 2000 and stands at 5 seconds."""
+    if request.param == "shrunk":
+        monkeypatch.setattr("evinode.__path__", [str(request.getfixturevalue("shrunk_package"))])
     clock = SimpleNamespace(gmtime=lambda seconds: time.gmtime(seconds + Y2K), time=lambda: 5)
     monkeypatch.setitem(sys.modules, "esp32", MagicMock())
     with monkeypatch.context() as patch:
         patch.setitem(sys.modules, "time", clock)
         module = importlib.import_module("evinode.board")
     yield lambda **changes: module.Board(Settings(settings(**changes)))
-    for name in ("board", "ethernet", "heap"):
+    for name in ONLY_ON_A_BOARD:
         sys.modules.pop(f"evinode.{name}", None)
 
 
@@ -185,6 +197,13 @@ def test_the_date_for_tls_is_set_from_unix_time_and_never_to_nothing(board, mach
 def test_the_reset_cause_is_named(board, machine):
     machine.reset_cause.return_value = machine.WDT_RESET
     assert wire_host.RESET_CAUSES[board[0].reset_cause()] == "watchdog"
+
+
+def test_the_reset_after_flashing_is_planned_and_a_later_panic_is_not(bench):
+    hard_reset = wire_host.RESET_CAUSES.index("hard reset")
+    boots = [Life(bench.storage, written, hard_reset) for written in (100, 100, 200, 100)]
+    causes = [wire_host.RESET_CAUSES[life.reset_cause] for life in boots]
+    assert causes == ["planned restart", "hard reset", "planned restart", "hard reset"]
 
 
 def test_reconnection_backs_off_with_jitter(bench, sleeps):

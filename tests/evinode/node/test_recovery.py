@@ -106,6 +106,11 @@ def test_an_authority_that_tls_refuses_costs_only_the_link(python, tmp_path, bro
     assert (tmp_path / "spool/1").exists()
 
 
+@pytest.mark.parametrize(("code", "memory"), [(-12, True), (-105, True), (-104, False), (-128, False)])
+def test_a_sockets_errors_are_negative_after_the_tls_handshake(code, memory):
+    assert link.short_of_memory(OSError(code)) == memory
+
+
 @pytest.mark.parametrize(("free", "blamed"), [(32_000, True), (75_000, False)])
 def test_a_bad_certificate_is_blamed_on_memory_only_when_that_is_low(bench, monkeypatch, free, blamed):
     async def prepare(failures):

@@ -1,8 +1,11 @@
 """Shrinking must not change what code does. The tests of the compiled node check that for the firmware."""
 
+import builtins
+import symtable
 import sys
 from types import ModuleType
 
+from evinet.boards.firmware import board_sources
 from evinet.boards.shrinking import shrink
 
 LIMITS = """
@@ -52,6 +55,19 @@ def test_shrunk_code_gives_the_same_answer_without_its_private_names_and_constan
     assert answers == [([1, 6, 11], 40, "<H", 8, 1, "_thread")] * 2
     for name in ("_position", "stride", "_made", "TOP", "FORMAT", "nowhere"):
         assert name not in shrunk["evinode.counter"]
+
+
+def test_no_path_of_the_shrunk_firmware_uses_a_name_that_was_taken_away():
+    def globals_read(scope):
+        names = {each.get_name() for each in scope.get_symbols() if each.is_global() and each.is_referenced()}
+        return names.union(*map(globals_read, scope.get_children()))
+
+    for name, source in board_sources().items():
+        module = symtable.symtable(source, name, "exec")
+        defined = {
+            each.get_name() for each in module.get_symbols() if each.is_assigned() or each.is_imported()
+        }
+        assert globals_read(module) - defined - set(dir(builtins)) == set(), name
 
 
 def test_what_a_users_driver_builds_on_is_left_alone():
