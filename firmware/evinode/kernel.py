@@ -49,11 +49,11 @@ class Kernel:
             place += 2 * length
 
         # All that precedes the views stays in memory, and is followed by room for one view.
-        self._words: Any = memoryview(bytearray(2 * (self._views_at + longest)))
+        self._words: "Any" = memoryview(bytearray(2 * (self._views_at + longest)))
         self._view = self._words[2 * self._views_at :]
         file.seek(start)
         file.readinto(self._words)
-        self._halves: Any = self.values
+        self._halves: "Any" = self.values
         if sys.implementation.name != "micropython":  # viper casts its pointers itself
             self._words = self._words.cast("H")
             self._halves = memoryview(self._halves).cast("B").cast("H")
@@ -70,8 +70,8 @@ class Kernel:
         if version != FORMAT_VERSION:
             raise ValueError("model tables of unknown version %d" % version)
         crc = crc32(header[:-4])
-        for _ in range(start, size, 512):
-            crc = crc32(file.read(512), crc)
+        while piece := file.read(128):  # small, because a board's heap may have no larger gap
+            crc = crc32(piece, crc)
         if crc != expected:
             raise ValueError("model tables are damaged")
         file.seek(start)

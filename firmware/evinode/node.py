@@ -302,7 +302,7 @@ class Node:
         if topic != self.down_topic:
             return
         try:
-            body = self._signer.open(wire.DOWN, topic, payload)
+            body = self._signer.open(wire.DOWN, topic, memoryview(payload))  # a view, to save copies
             ack = wire.decode_ack(body)
             if ack:
                 self._acknowledged(*ack)

@@ -132,7 +132,10 @@ async def supervise(node: Node, link: Link, life: Life, board: "Any", feed: "Cal
         await asyncio.sleep(1)
 
 
-async def _live(slot: str, settings: Settings, life: Life, board: "Any", feed: "Callable[[], None]") -> None:
+def _start(
+    slot: str, settings: Settings, life: Life, board: "Any", feed: "Callable[[], None]"
+) -> "tuple[Node, list]":
+    """Put the node together. Return it, and the tasks that run it."""
     storage, kernel = Folder(), None
     if life.safe_mode:
         _log("safe mode after repeated crashes: no readings, but updates are accepted")
@@ -162,6 +165,22 @@ async def _live(slot: str, settings: Settings, life: Life, board: "Any", feed: "
         tasks.append(link.run())
     else:
         _log("the settings name no broker: readings are only stored")
+    return node, tasks
+
+
+def _drop_start_up_code(node: Node) -> None:
+    """Free the 3 KB of heap that is taken by code which runs only once in a boot."""
+    global _start
+    del _start
+    made_once = [Settings, Life, Node, Link, type(node.spool), type(node.slots)]
+    if node.kernel:
+        made_once.append(type(node.kernel))
+    methods = [(Settings, "channels"), (Life, "take_handover"), (Node, "take_over")]
+    for owner, name in methods + [(each, "__init__") for each in made_once]:
+        setattr(owner, name, None)  # MicroPython would hold on to a method that was deleted
+
+
+async def _live(node: Node, tasks: list, life: Life) -> None:
     try:
         await asyncio.gather(*tasks)
     finally:
@@ -182,7 +201,10 @@ def run(slot: str, feed: "Callable[[], None]") -> None:
         board = Board(settings)
     life = Life(storage, settings.written, board.reset_cause() if board else 0)
     try:
-        asyncio.run(_live(slot, settings, life, board, feed))
+        node, tasks = _start(slot, settings, life, board, feed)
+        if sys.implementation.name == "micropython":
+            _drop_start_up_code(node)
+        asyncio.run(_live(node, tasks, life))
     except Restart as restart:
         life.note(end="planned", crashes=0, offline=restart.args[0])
     except KeyboardInterrupt:

@@ -38,7 +38,7 @@ class Updater:
         self._notes["state"] = self._slots.state = state
         save_notes(self._storage, NOTES, self._notes)
 
-    def receive(self, signer: wire.Signer, body: bytes) -> None:
+    def receive(self, signer: wire.Signer, body: "bytes | memoryview") -> None:
         message = wire_update.decode_update(signer, body)
         if isinstance(message, wire_update.Offer):
             self._offer(message)
@@ -109,28 +109,31 @@ class Updater:
             self._storage.remove(slot + "/" + name)
 
     def _unpack(self, spare: str) -> None:
-        storage = self._storage
+        """Goes one file at a time, because a list of them all would be the peak of the node's heap."""
+        storage, running, download_bytes = self._storage, self._slots.running + "/", self._slots.offset
 
         def copy(source: str, offset: int, size: int, path: str) -> None:
             for at in range(0, size or 1, _COPY_BYTES):
-                data = storage.read(source, offset + at, min(_COPY_BYTES, size - at))
-                storage.append(spare + "/" + path, data)
+                storage.append(
+                    spare + "/" + path, storage.read(source, offset + at, min(_COPY_BYTES, size - at))
+                )
 
         digest = sha256()
-        for at in range(0, self._slots.offset, _COPY_BYTES):
+        for at in range(0, download_bytes, _COPY_BYTES):
             digest.update(storage.read(DOWNLOAD, at, _COPY_BYTES))
         if hexlify(digest.digest()).decode() != self._notes["digest"]:
             raise ValueError("wrong digest")
-        entries = wire_update.decode_bundle(
-            lambda at, size: storage.read(DOWNLOAD, at, size), self._slots.offset
-        )
         self._empty(spare)
-        for path, offset, size in entries:
+        replaced = set()
+        for path, offset, size in wire_update.decode_bundle(
+            lambda at, size: storage.read(DOWNLOAD, at, size), download_bytes
+        ):
             copy(DOWNLOAD, offset, size, path)
-        replaced = [entry[0].split("/")[0] for entry in entries]
-        kept = [name for name in wire_update.BUNDLE_FILES if storage.size(self._slots.running + "/" + name)]
-        kept += ["evinode/" + name for name in storage.names(self._slots.running + "/evinode")]
-        for path in kept:
-            if path.split("/")[0] not in replaced:
-                source = self._slots.running + "/" + path
-                copy(source, 0, storage.size(source), path)
+            replaced.add(path.split("/")[0])
+        for path in wire_update.BUNDLE_FILES:
+            if path not in replaced and (size := storage.size(running + path)):
+                copy(running + path, 0, size, path)
+        if "evinode" not in replaced:
+            for name in storage.names(running + "evinode"):
+                path = "evinode/" + name
+                copy(running + path, 0, storage.size(running + path), path)

@@ -11,6 +11,12 @@ import struct
 from collections import namedtuple
 from hashlib import sha256
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import TypeVar
+
+    Bytes = TypeVar("Bytes", bytes, memoryview)
+
 VERSION = 2  # of reports
 DOWN_VERSION = 1  # of acknowledgements and updates, which every released firmware must understand
 
@@ -87,7 +93,7 @@ class Signer:
         """Return the payload."""
         return body + self.tag(direction, topic, body)
 
-    def open(self, direction: str, topic: str, payload: bytes) -> bytes:
+    def open(self, direction: str, topic: str, payload: "Bytes") -> "Bytes":
         """Return the body of a payload whose size and signature are right."""
         limit = MAX_UP_BYTES if direction == UP else MAX_DOWN_BYTES
         if not TAG_BYTES < len(payload) <= limit:
@@ -100,7 +106,7 @@ class Signer:
         return body
 
 
-def unpack(layout: str, body: "bytes | bytearray", offset: int = 0) -> tuple:
+def unpack(layout: str, body: "bytes | bytearray | memoryview", offset: int = 0) -> tuple:
     if len(body) < offset + struct.calcsize(layout):
         raise WireError("truncated message")
     return struct.unpack_from(layout, body, offset)
@@ -199,7 +205,7 @@ def encode_status(envelope: tuple, health: tuple) -> bytes:
     return struct.pack(ENVELOPE, *envelope) + struct.pack(HEALTH, *health)
 
 
-def decode_ack(body: bytes) -> "tuple | None":
+def decode_ack(body: "bytes | memoryview") -> "tuple | None":
     """The fields of an acknowledgement, or None for another kind of downward message."""
     version, kind = unpack("<BB", body)
     check_version(version)

@@ -7,7 +7,7 @@ from .wire import Signer, WireError, check_name, check_version, unpack
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable
+    from collections.abc import Callable, Iterator
 
 MAX_BUNDLE_BYTES = 262144
 CHUNK_BYTES = 384  # a node takes up to 1,024, but a small heap may have no piece that large
@@ -33,10 +33,10 @@ def mask(signer: Signer, iv: bytes, data: "bytes | memoryview") -> bytearray:
     return out
 
 
-def decode_update(signer: Signer, body: bytes) -> "Offer | Chunk":
+def decode_update(signer: Signer, body: "bytes | memoryview") -> "Offer | Chunk":
     version, kind = unpack("<BB", body)
     check_version(version)
-    fields = mask(signer, body[2 : 2 + IV_BYTES], memoryview(body)[2 + IV_BYTES :])
+    fields = memoryview(mask(signer, bytes(body[2 : 2 + IV_BYTES]), body[2 + IV_BYTES :]))
     if kind == OFFER_KIND:
         return Offer(*unpack(OFFER, fields))
     if kind == CHUNK_KIND:
@@ -56,15 +56,14 @@ def check_path(path: str) -> str:
     return path
 
 
-def decode_bundle(read: "Callable[[int, int], bytes]", size: int) -> "list[tuple[str, int, int]]":
-    """List (path, offset, size) for each file, reading only the headings through read(offset, size)."""
+def decode_bundle(read: "Callable[[int, int], bytes]", size: int) -> "Iterator[tuple[str, int, int]]":
+    """Yield (path, offset, size) for each file, reading only the headings through read(offset, size)."""
     check_version(unpack("<B", read(0, 1))[0])
-    offset, entries = 1, []
+    offset = 1
     while offset < size:
         length, file_size = unpack(ENTRY, read(offset, 5))
         path = "".join([chr(b) for b in read(offset + 5, length)])
         offset += 5 + length + file_size
         if offset > size:
             raise WireError("truncated update")
-        entries.append((check_path(path), offset - file_size, file_size))
-    return entries
+        yield check_path(path), offset - file_size, file_size

@@ -63,4 +63,4 @@ def test_nine_channels_over_modbus_a_backlog_and_an_update_never_double_the_heap
 
 
 def test_the_node_stays_small(micropython32, tmp_path):
-    assert run_in_heap(tmp_path, 67 * KIB)
+    assert run_in_heap(tmp_path, 64 * KIB)

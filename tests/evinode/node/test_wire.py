@@ -128,7 +128,7 @@ def test_an_update_does_not_show_its_passwords():
 
 
 def entries(bundle):
-    return wire_update.decode_bundle(lambda at, size: bundle[at : at + size], len(bundle))
+    return list(wire_update.decode_bundle(lambda at, size: bundle[at : at + size], len(bundle)))
 
 
 def test_a_bundle_lists_its_files():
