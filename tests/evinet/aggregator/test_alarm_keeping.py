@@ -79,7 +79,8 @@ def test_an_acknowledgement_shows_at_once_and_reaches_the_aggregator(any_rig):
     rig, node, alarm = alarmed(any_rig, 30)
     note = "'; DROP TABLE alarms; -- <b>é"
     assert acknowledge(rig.queries, alarm["id"], "kim", note)["note"] == note
-    assert acknowledge(rig.queries, alarm["id"], "lee")["acknowledged_by"] == "kim"
+    with pytest.raises(EvinetError, match="already, by kim"):
+        acknowledge(rig.queries, alarm["id"], "lee")
     rig.restart()
     rig.run(2, {node: ARCING})
     stored = get_alarm(rig.queries, alarm["id"])
