@@ -8,6 +8,7 @@ import ssl
 import threading
 from collections import Counter, defaultdict
 from collections.abc import Awaitable, Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from functools import partial
 from itertools import takewhile
@@ -131,6 +132,9 @@ class Poller:
         return running
 
     def _run(self, loop: asyncio.AbstractEventLoop, nodes: list[_Running], stopping: asyncio.Event) -> None:
+        # Threads are made only when needed. In a small pool, links that wait for a dead name server would
+        # hold up the opening of serial ports.
+        loop.set_default_executor(ThreadPoolExecutor(max_workers=2 * len(nodes) + 1))
         try:
             with asyncio.Runner(loop_factory=lambda: loop) as runner:
                 runner.run(self._poll(nodes, stopping))

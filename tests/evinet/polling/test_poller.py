@@ -6,6 +6,7 @@ import shutil
 import socket
 import subprocess
 import sys
+import threading
 import time
 from contextlib import contextmanager
 
@@ -169,6 +170,26 @@ def test_a_broker_with_no_aggregator_behind_it_is_noticed(site, tmp_path, monkey
         plant = write_plant(tmp_path, node_table("m1", "T1", address))
         with running(site, plant, broker_from_afar(site, mosquitto.address, None, None), tmp_path) as poller:
             assert "the aggregator does not answer" in wait_until(lambda: poller.problem)
+
+
+def test_a_name_server_that_hangs_delays_no_reading(site, tmp_path, monkeypatch):
+    look_up, released = socket.getaddrinfo, threading.Event()
+
+    def hang(host, *rest):
+        if host == "broker.invalid":
+            released.wait()
+            raise socket.gaierror("no answer")
+        return look_up(host, *rest)
+
+    with serial_port(opt100()) as port, dead_address() as refusing:
+        tables = [node_table(f"m{n}", f"T{n}", refusing, interval_s=3600, unit=n) for n in range(40)]
+        plant = write_plant(tmp_path, *tables, node_table("wired", "T", port).replace("address", "port"))
+        monkeypatch.setattr(socket, "getaddrinfo", hang)
+        with running(site, plant, broker_from_afar(site, "broker.invalid", None, None), tmp_path) as poller:
+            try:
+                wait_until(lambda: poller.counters["polls"] > poller.counters["failed_polls"], timeout=15)
+            finally:
+                released.set()
 
 
 def test_a_node_is_polled_by_one_process_at_a_time(tmp_path):
