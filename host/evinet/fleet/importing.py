@@ -199,6 +199,8 @@ def _store(queries: Queries, plan: _Plan) -> bool:
     with queries.store.writing() as db:
         if not write_draft(db, draft):
             return False
+        for model in {addition.model for addition in plan.additions}:
+            queries.catalogue.add(db, model)  # the readings name the model that judged them
         row = _write(db, site, plan.row, first)
     own_revisions = {draft.revision}
     for portion in pending:

@@ -143,6 +143,8 @@ class AssetState:
             return line
         theirs, said = other.line, [line.reason]
         whose = "The monitor" if other is self.by_nodes else "The laboratory's latest sample"
+        if other is self.by_imports and theirs.sampled:
+            whose += f", of {theirs.sampled:%Y-%m-%d},"
         if theirs.condition == UNKNOWN:
             said.append(f"{'Its monitor' if other is self.by_nodes else 'Its samples'}: {theirs.reason}")
         elif self.sources_disagree:

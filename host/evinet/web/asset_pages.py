@@ -40,6 +40,12 @@ def _usual_days(state: AssetState) -> int:
     return 365 if state.by_imports else 90
 
 
+def _fault_shares(state: AssetState) -> dict[str, float]:
+    """The probability of each fault, given that there is one."""
+    shares = zip(state.model.classes, state.diagnoses.type_probability[0].tolist(), strict=True)
+    return {name: share for name, share in shares if name != state.model.normal}
+
+
 @router.get("/assets/{site}/{name}")
 def asset(request: Request, backend: BackendOf, site: str, name: str, days: Days = None) -> Response:
     queries, state = backend.queries, backend.asset(site, name)
@@ -58,6 +64,7 @@ def asset(request: Request, backend: BackendOf, site: str, name: str, days: Days
         model=state.model,
         transformer=is_transformer(features),
         found=found,
+        faults=_fault_shares(state),
         channels=[*features, *in_usual_order(measured - set(features))],
         limits=limits_for(state.entry.asset),
         alarms=sorted(list_alarms(queries, site, name, True, None), key=wording.urgency),

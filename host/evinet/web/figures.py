@@ -116,7 +116,8 @@ def figures_over_time(
     if np.isfinite(past.probability[~past.laboratory]).any():
         percent = {"range": [0, 1], "tickformat": ".0%"}
         figures["beliefs"] = chart("Probability of each class", _belief_areas(past, period), percent)
-        figures["beliefs"]["layout"] |= {"showlegend": True, "height": 250, "hovermode": "x unified"}
+        figures["beliefs"]["layout"] |= {"showlegend": True, "height": 270, "hovermode": "x unified"}
+        figures["beliefs"]["layout"]["margin"]["b"] = 90
     return figures
 
 
@@ -152,7 +153,12 @@ def _limit_lines(limit: Limit, highest: float) -> list[Line]:
             "y0": level,
             "y1": level,
             "line": {"color": _CONDITION_COLOURS[place], "width": 1, "dash": "dot"},
-            "label": {"text": CONDITIONS[place], "textposition": "start", "font": {"size": 10}},
+            "label": {
+                "text": CONDITIONS[place],
+                "textposition": "start",
+                "yanchor": "top",
+                "font": {"size": 10},
+            },
         }
         for place, level in levels
         if level > highest / 6 or place == levels[-1][0]

@@ -12,7 +12,6 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from evinet.channels import channel
 from evinet.charts import PLOT_CONFIG, plotly_script
 from evinet.gas import METHOD_TITLES
-from evinet.reports.triage_list import gases_text
 from evinet.web import wording
 
 # Browsers keep the script for a year, so its address must change when it does.
@@ -34,9 +33,7 @@ _templates.globals.update(
     plot_config=PLOT_CONFIG,
     method_titles=METHOD_TITLES,
 )
-_templates.filters.update(
-    wording.FILTERS, gases=gases_text, feature=lambda name: channel(name).label, channel=channel
-)
+_templates.filters.update(wording.FILTERS, feature=lambda name: channel(name).label, channel=channel)
 
 
 def compile_templates() -> None:

@@ -19,7 +19,7 @@ Best = Annotated[
     str | None,
     Field(description="The healthy class or the likeliest fault. Null where the readings cannot name one."),
 ]
-Answer = Annotated[list[str], Field(description="The classes that hold the truth nine times in ten.")]
+Answer = Annotated[list[str], Field(description="The classes that it may well be.")]
 Risk = Annotated[float | None, Field(description="The probability of any fault. Null means Unknown.")]
 Shares = Annotated[dict[str, float], Field(description="By class.")]
 Readings = Annotated[dict[str, float | None], Field(description="By channel. Null means not measured.")]
