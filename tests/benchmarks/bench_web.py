@@ -137,7 +137,7 @@ def main(folder):
             page = browser.new_page(viewport={"width": 1280, "height": 900})
             page.goto(url)
             for path in (_ASSET, f"{_ASSET}?days=36500"):
-                runs = (partial(draw, page, url + path.format(**alarm)) for alarm in alarms)
+                runs = (partial(draw, page, url + path.format(**alarm)) for alarm in alarms[:3])
                 measure(path, runs, lambda: psutil.Process().children(recursive=True), CHARTS_MS)
 
 

@@ -9,7 +9,7 @@ import json
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -20,18 +20,23 @@ from evinet.channels import CHANNELS, in_usual_order, measured
 from evinet.fleet.queries import Queries
 from evinet.model import Model
 from evinet.readings import stale_after
-from evinet.store import outcomes
-from evinet.store.readings import latest_rows
+from evinet.store import outcomes, runs
 
 Floats = NDArray[np.float64]
 Rows = NDArray[np.intp]
 Columns = dict[str, Sequence[Any]]
 
 MAX_HISTORY = 150_000  # three nodes that have reported hourly for five years
-_COLUMNS = (
-    *("time_ms", "source", "kind", "made_up", "interval_ms", "reliability", "condition", "urgency"),
-    *("diagnosis", "risk", "judged_by", "shares", "other_channels", *CHANNELS),
-)
+
+
+class _Timing(NamedTuple):
+    """Of each stored run: its most urgent reading, its first and its last, and when that one goes stale."""
+
+    time: Floats
+    since: Floats
+    last: Floats
+    until: Floats
+    interval: Floats
 
 
 @dataclass(frozen=True)
@@ -82,28 +87,23 @@ def history(
     model = queries.model_of(entry)
     start_ms, end_ms = (None if time is None else round(time * 1000) for time in (start, end))
     with queries.store.reading() as db:
-        rows = latest_rows(db, _COLUMNS, entry.row_id, start_ms, end_ms, MAX_HISTORY + 1)
-    kept = rows[:MAX_HISTORY][::-1]
-    table = dict(zip(_COLUMNS, zip(*kept, strict=True) if kept else [()] * len(_COLUMNS), strict=True))
-    times = np.array(table["time_ms"], np.float64) / 1000
+        rows, truncated = runs.read_runs(db, entry.row_id, start_ms, end_ms, points, MAX_HISTORY)
+    table = dict(
+        zip(runs.COLUMNS, zip(*rows, strict=True) if rows else [()] * len(runs.COLUMNS), strict=True)
+    )
     channels, values = _values(model, table)
-    sources, intervals = _rows_by_source(table), np.array(table["interval_ms"], np.float64) / 1000
-    laboratory = np.zeros(len(times), bool)
-    for own in sources.values():
-        laboratory[own] = table["kind"][own[-1]] == "laboratory"
-        if table["kind"][own[-1]] == "monitor":
-            intervals[own] = _usual_steps(times[own])
-    until = stale_after(times, intervals)
-    shown, shown_since, shown_until = _diagnoses_shown(table, times, intervals, laboratory, points)
+    sources, laboratory = (
+        _rows_by_source(table),
+        np.array([kind == "laboratory" for kind in table["kind"]], bool),
+    )
+    timing, readings = _timing(table, sources), sum(table["readings"])
+    shown, shown_since, shown_until = _diagnoses_shown(table, timing, laboratory, points)
     condition, diagnosis = ([table[name][row] for row in shown] for name in ("condition", "diagnosis"))
     return History(
         model=model,
         channels=channels,
-        sources={
-            name: _trace(table, own, times[own], until[own], values[own], points)
-            for name, own in sources.items()
-        },
-        times=times[shown],
+        sources={name: _trace(table, own, timing, values[own], points) for name, own in sources.items()},
+        times=timing.time[shown],
         since=shown_since,
         until=shown_until,
         laboratory=laboratory[shown],
@@ -112,9 +112,9 @@ def history(
             [model.classes.index(c) if c in model.classes else -1 for c in diagnosis], np.intp
         ),
         **_shares(queries, model, table, shown),
-        readings=len(kept),
-        thinned=any(len(own) > points for own in sources.values()),
-        truncated=len(rows) > len(kept),
+        readings=readings,
+        thinned=readings > len(rows) or any(len(own) > points for own in sources.values()),
+        truncated=truncated,
     )
 
 
@@ -142,8 +142,20 @@ def _rows_by_source(table: Columns) -> dict[str, Rows]:
     }
 
 
+def _timing(table: Columns, sources: dict[str, Rows]) -> _Timing:
+    time, since, last, interval = (
+        np.array(table[name], np.float64) / 1000 for name in ("time_ms", "first_ms", "last_ms", "interval_ms")
+    )
+    steps = np.array(table["readings"]) - 1
+    for own in sources.values():
+        if table["kind"][own[0]] == "monitor":  # a file does not state its interval
+            within_runs = (last - since)[own] / np.maximum(steps[own], 1)
+            interval[own] = np.where(steps[own], within_runs, _usual_steps(last[own]))
+    return _Timing(time, since, last, stale_after(last, interval), interval)  # type: ignore[arg-type]
+
+
 def _usual_steps(times: Floats) -> Floats:
-    """A monitor's file does not state its interval, so each reading gets the median of the steps near it."""
+    """For each of the times, the median of the steps near it."""
     moments, places = np.unique(times, return_inverse=True)
     if len(moments) < 2:
         return np.zeros(len(times))
@@ -151,36 +163,37 @@ def _usual_steps(times: Floats) -> Floats:
     return np.median(sliding_window_view(steps, 7), axis=1)[places]
 
 
-def _trace(table: Columns, rows: Rows, times: Floats, until: Floats, values: Floats, points: int) -> Trace:
-    starts = _run_starts(times, points)
+def _trace(table: Columns, rows: Rows, timing: _Timing, values: Floats, points: int) -> Trace:
+    starts = _run_starts(timing.last[rows], points)
     reliability = np.array([table["reliability"][row] for row in rows.tolist()], np.float64)
     return Trace(
         kind=table["kind"][rows[-1]],
         made_up=any(table["made_up"][row] for row in rows.tolist()),
-        times=np.maximum.reduceat(times, starts),
-        since=times[starts],
-        until=np.maximum.reduceat(until, starts),
+        times=np.maximum.reduceat(timing.last[rows], starts),
+        since=timing.since[rows][starts],
+        until=np.maximum.reduceat(timing.until[rows], starts),
         values=np.fmax.reduceat(values, starts),
         reliability=np.fmin.reduceat(reliability, starts),
     )
 
 
 def _diagnoses_shown(
-    table: Columns, times: Floats, intervals: Floats, laboratory: NDArray[np.bool_], points: int
+    table: Columns, timing: _Timing, laboratory: NDArray[np.bool_], points: int
 ) -> tuple[Rows, Floats, Floats]:
     """The rows whose diagnoses are shown, in order of time, and the `since` and `until` of each."""
     judged = np.array([packed is not None for packed in table["shares"]], bool)
     samples, monitored = np.flatnonzero(judged & laboratory), np.flatnonzero(judged & ~laboratory)
     # The asset has evidence for as long as any of its nodes is fresh.
-    until = stale_after(times, intervals)
+    since, until = timing.since.copy(), timing.until.copy()
+    since[monitored[::-1]] = np.minimum.accumulate(since[monitored[::-1]])
     until[monitored] = np.maximum.accumulate(until[monitored])
     # Nodes that report within moments of each other are diagnosed one by one, and the last had them all.
-    monitored = monitored[np.diff(times[monitored], append=np.inf) > intervals[monitored] / 20]
+    monitored = monitored[np.diff(timing.time[monitored], append=np.inf) > timing.interval[monitored] / 20]
 
     urgency, risk = (np.nan_to_num(np.array(table[name], np.float64), nan=-1) for name in ("urgency", "risk"))
     most_urgent, firsts, lasts = [], [], []
     for rows in (samples, monitored):
-        starts = _run_starts(times[rows], points)
+        starts = _run_starts(timing.time[rows], points)
         sizes = np.diff(starts, append=len(rows))
         by_run_and_urgency = np.lexsort((risk[rows], urgency[rows], np.repeat(starts, sizes)))
         most_urgent.append(rows[by_run_and_urgency[starts + sizes - 1]])
@@ -188,7 +201,7 @@ def _diagnoses_shown(
         lasts.append(rows[starts + sizes - 1])
     shown = np.concatenate(most_urgent)
     order = np.argsort(shown)
-    return shown[order], times[np.concatenate(firsts)[order]], until[np.concatenate(lasts)[order]]
+    return shown[order], since[np.concatenate(firsts)[order]], until[np.concatenate(lasts)[order]]
 
 
 def _run_starts(times: Floats, points: int) -> Rows:

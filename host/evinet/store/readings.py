@@ -149,20 +149,6 @@ def all_rows(
     return db.execute(query).partitions()
 
 
-def latest_rows(
-    db: Connection,
-    columns: Sequence[str],
-    asset_id: int,
-    start_ms: int | None,
-    end_ms: int | None,
-    limit: int,
-) -> Sequence[Row[Any]]:
-    """Some columns of an asset's dated readings that have not been replaced, the newest first."""
-    query = _of_period([], asset_id, start_ms, end_ms).with_only_columns(*_READINGS[tuple(columns)])
-    query = query.where(_READINGS.dated, _READINGS.replaced_by.is_(None))
-    return db.execute(query.order_by(_READINGS.time_ms.desc()).limit(limit)).all()
-
-
 class SoundReading(NamedTuple):
     """A node's reading that could be judged, and how its asset stood then."""
 

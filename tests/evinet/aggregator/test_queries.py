@@ -98,3 +98,20 @@ def test_a_nodes_health_is_that_of_its_latest_report(rig, health, state):
     assert (found.state, found.free_heap, found.reset_cause, found.received) == (state, 1234, "watchdog", 2)
     rig.now += 4 * HOUR
     assert list_nodes(rig.queries)[0].state in ("stale", "safe mode")
+
+
+def test_thinning_in_the_database_keeps_a_short_fault_and_a_gap(any_rig):
+    node, hours = any_rig.node(), [*range(3000), *range(3400, 5500)]
+    for hour in hours:
+        node.measure(START + hour * HOUR, ARCING if hour == 333 else noisy(HEALTHY)[hour % 40])
+    any_rig.now += 5500 * HOUR
+    while node.oldest <= len(hours):
+        node.hear(any_rig.aggregator.handle([node.report(n) for n in range(node.oldest, len(hours) + 1, 32)]))
+    past = history(any_rig.queries, "north", "T1", points=50)
+    trace = past.sources["n1"]
+    assert (past.readings, past.thinned, len(trace.times) <= 50) == (len(hours), True, True)
+    assert trace.values.max(axis=0).tolist() == list(ARCING)
+    assert past.times[past.condition == past.condition.max()].tolist() == [START + 333 * HOUR]
+    for series in (past, trace):
+        (gap,) = np.flatnonzero(series.since[1:] > series.until[:-1])
+        assert (series.until[gap], series.since[gap + 1]) == (START + 3002 * HOUR, START + 3400 * HOUR)
