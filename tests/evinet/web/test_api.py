@@ -181,6 +181,7 @@ def test_another_model_works_and_its_names_stay_text(empty, normal):
         assert metrics(client)["evinet_asset_diagnosis", "wheel", MARKUP, "north"] == 1
         assert get(client, "assets/north/wheel")["methods"] == {}
         report = upload(client, b"vibration,<b>heat</b>\n9,60\n", MARKUP, "/diagnose")
+        report = client.get(report.headers["location"])
         for page in (report, *map(client.get, (*PAGES, "/assets/north/wheel", "/register/north/wheel"))):
             assert page.status_code == 200
             assert not any(text in page.text for text in ("<img src=x", "<b>heat", "Duval", "ppm"))

@@ -14,10 +14,10 @@ RANGES = "() => [...document.querySelectorAll('#trends .figure')].map((place) =>
 
 
 def test_long_names_and_twelve_nodes_are_readable_at_a_desk_on_a_phone_and_in_print(empty, visit):
-    stem = "Harbourside_primary_substation_grid_transformer_"
+    stem = "Harbourside_primary_substation_transformer_bay"
     empty.run(4, {empty.node(f"{stem}{number:02}", "T1"): ARCING for number in range(12)})
     with empty.editing() as register:
-        register.change("T1", {"name": f"{stem}T1", "substation": f"{stem}N"})
+        register.change("T1", {"name": f"{stem}_T1A", "substation": f"{stem}N"})
     with serving(empty.queries, empty.site.path) as client:
         page = visit(client.dashboard.url)
         for path in ("/", "/nodes", "/register", "/register/north/T1", "/api", "/assets/north/T1"):
