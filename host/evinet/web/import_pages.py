@@ -1,5 +1,7 @@
 """The pages that store samples in a site: from a file or typed in, and undoing either."""
 
+from collections import Counter
+from contextlib import suppress
 from datetime import date
 from typing import Annotated, Any
 from urllib.parse import urlencode
@@ -8,6 +10,7 @@ from fastapi import APIRouter, Form, HTTPException, Query, Request, Response
 from fastapi.responses import RedirectResponse
 from pydantic import BaseModel, Field
 
+from evinet.assets import name_key
 from evinet.channels import CHANNELS
 from evinet.errors import EvinetError
 from evinet.fleet.import_log import assets_of_import, list_imports
@@ -66,6 +69,13 @@ def _store_typed(backend: Backend, site: str, author: str, typed: TypedSample, p
     return report.number
 
 
+def _names_to_type(backend: Backend, site: str) -> dict[str, str]:
+    """By id, each asset's name or, where two share one, its id."""
+    assets = [entry.asset for entry in backend.queries.entries(site) if entry.in_service]
+    uses = Counter(name_key(asset.display_name) for asset in assets)
+    return {a.id: a.display_name if uses[name_key(a.display_name)] == 1 else a.id for a in assets}
+
+
 def _go_to_import(**parameters: Any) -> Response:
     return RedirectResponse(f"/import?{urlencode(parameters, doseq=True)}", 303)
 
@@ -82,8 +92,9 @@ def import_page(request: Request, backend: BackendOf, view: Annotated[ImportView
             refusal = str(error)
     stored = next((each for each in imports if each["number"] == view.stored and not each["undone"]), None)
     touched = assets_of_import(queries, site, view.stored) if stored else set()
-    entries = [entry for entry in queries.entries(site) if entry.in_service]
-    names = {entry.asset.id: entry.asset.display_name for entry in entries}
+    names, model = _names_to_type(backend, site), backend.model(site)
+    with suppress(EvinetError):  # a name that several assets have is refused above
+        model = importing.model_for(backend, site, view.asset)
     paging = Paging.of(view.page, len(imports))
     return upload_page(
         request,
@@ -94,7 +105,7 @@ def import_page(request: Request, backend: BackendOf, view: Annotated[ImportView
         refusal=refusal,
         today=queries.today(),
         names=sorted(names.values()),
-        channels=list(dict.fromkeys([*importing.model_for(backend, site, view.asset).features, *CHANNELS])),
+        channels=list(dict.fromkeys([*model.features, *CHANNELS])),
         imports=paging.cut(imports),
         paging=paging,
         stored=stored,

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from evinet.assets import Asset
 from evinet.web import held_files
 from evinet.web.held_files import HeldFiles, Sender
 from evinet.web.uploads import MAX_UPLOAD_BYTES, MAX_UPLOAD_ROWS, SentFile
@@ -155,3 +156,11 @@ def test_a_read_only_login_may_look_and_not_store(empty, client):
         client.post("/api/v1/samples", json={"asset": "B", "readings": {"h2": 5}}),
     ]
     assert ({answer.status_code for answer in refused}, len(empty.readings())) == ({403}, 2)
+
+
+def test_a_typed_name_that_two_assets_have_comes_back_with_its_values(empty, client):
+    with empty.editing() as register:
+        for substation in ("Quay", "Mill"):
+            register.add(Asset(substation, "T1", substation=substation))
+    page = client.post("/import/sample", data={"asset": "T1", "channel": "h2", "value": "41.5"}).text
+    assert ("could be any of" in page, 'value="41.5"' in page, empty.readings()) == (True, True, [])
