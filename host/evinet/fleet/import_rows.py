@@ -65,7 +65,7 @@ def _judge(model: Model, group: Sequence[Addition], import_id: int, size: int) -
             final_trends[addition.entry.row_id] = trend_to_json(trends[-1])
         else:
             trends += [None] * len(addition.series.readings)
-    new = np.flatnonzero([each.key and each.key.stream_id == import_id for _, each in readings])
+    new = np.flatnonzero([each.key is not None and each.key.stream_id == import_id for _, each in readings])
     replaced = [key for addition in group for key in addition.replaced]
     for end in range(len(new), 0, -size):
         part = new[max(end - size, 0) : end]
@@ -80,8 +80,9 @@ def _trends(model: Model, series: Series, values: np.ndarray, context: Context) 
     """A monitor's bursts and rises at each of its readings."""
     if not any(each.reading.dated for each in series.readings):
         return [None] * len(values)
-    replayed = replay(model, context.times, values, series.asset, context.others, degassed=series.degassed)
-    return replayed.trends_at(context.times)
+    times = np.asarray(context.times)
+    replayed = replay(model, times, values, series.asset, context.others, degassed=series.degassed)
+    return replayed.trends_at(times)
 
 
 def _row(row_id: int, each: Imported) -> dict[str, Any]:

@@ -184,7 +184,7 @@ def _readings_by_asset(
             "no column holds dates, so each sample counts as its asset's newest until a later one is taken;"
             " the same samples with dates would replace them"
         )
-    if future := [table.where(row) for row in np.flatnonzero(table.seconds() > now_ms / 1000 + _DAY_S)]:
+    if future := [table.where(int(row)) for row in np.flatnonzero(table.seconds() > now_ms / 1000 + _DAY_S)]:
         report.warnings.append(f"{_count(len(future), 'row')} dated in the future: {some_of(future, 5)}")
     return found
 

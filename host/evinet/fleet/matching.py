@@ -42,7 +42,7 @@ class _Finder:
     def find(self, record: Asset) -> str | None:
         likely = sorted(set().union(*(self._by_spelling[spelling] for spelling in self._spellings(record))))
         found = tables.match_asset(record, [self._register.entries[key].asset for key in likely])
-        return found and self._register.after_merges(found.id).asset.id
+        return self._register.after_merges(found.id).asset.id if found else None
 
 
 def assets_of_rows(

@@ -21,10 +21,18 @@ def check_name(kind: str, name: str) -> str:
         raise EvinetError(str(error)) from None
 
 
+def is_plain_text(text: str) -> bool:
+    """Whether it has no control characters, and none that turn the text after them round.
+
+    `str.isprintable` would also refuse the joiners that Persian, Hindi and emoji need.
+    """
+    return not re.search(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]", text)
+
+
 def check_asset_name(name: str) -> str:
     """Return an asset's display name with its spacing tidied. It may be any printable text."""
     name = " ".join(name.split())
-    if not (0 < len(name) <= MAX_ASSET_NAME and name.isprintable()):
+    if not (0 < len(name) <= MAX_ASSET_NAME and is_plain_text(name)):
         raise EvinetError(f"an asset's name has 1 to {MAX_ASSET_NAME} printable characters; got {name!r:.80}")
     return name
 

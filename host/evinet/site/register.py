@@ -16,7 +16,7 @@ from sqlalchemy import Connection
 from evinet.assets import Asset, Compartment, Fluid, Limit, name_key
 from evinet.channels import CHANNELS, channel
 from evinet.errors import EvinetError
-from evinet.site.names import check_asset_name, check_name, match_asset, new_asset_id
+from evinet.site.names import check_asset_name, check_name, is_plain_text, match_asset, new_asset_id
 from evinet.store import schema
 from evinet.store.assets import LogLine, Mute, RegisterEntry, add_to_log, read_assets, write_assets
 from evinet.store.database import Store
@@ -216,7 +216,7 @@ def _identity(asset: Asset) -> tuple[str, str, str]:
 
 def _text(text: str, what: str, most: int = _MAX_TEXT) -> str:
     text = " ".join(text.split())
-    if len(text) > most or not text.isprintable():
+    if len(text) > most or not is_plain_text(text):
         raise EvinetError(f"{what} has at most {most:,} characters, all printable")
     return text
 

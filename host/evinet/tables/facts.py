@@ -81,7 +81,7 @@ def sealed_of_breathing(cell: Cell) -> bool | None:
 
 
 def year_of(cell: Cell) -> int | None:
-    if match := re.fullmatch(r"(?:\d\d?[-/.])?((?:19|20)\d\d)(?:-\d\d)?", folded(cell)):
+    if match := re.fullmatch(r"(?:\d\d?[-/.])?((?:19|20)\d\d)(?:-\d\d|[.,]0{1,2})?", folded(cell)):
         return int(match[1])
     moment = None if is_number(cell) else next(filter(None, readings_of(cell)), None)
     return moment.year if moment else None

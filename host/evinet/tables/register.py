@@ -13,17 +13,18 @@ from typing import Any
 from evinet.assets import Asset, Limit
 from evinet.channels import Channel, channel
 from evinet.errors import EvinetError
-from evinet.tables.cells import Cell, quoted, text_of, words_of
+from evinet.tables.cells import Cell, folded, quoted, text_of, words_of
 from evinet.tables.columns import Columns, taken_columns
 from evinet.tables.facts import AGE
 from evinet.tables.headers import Fit, channel_heading
 from evinet.tables.layout import Layout, filled
 from evinet.tables.naming import FIELDS, IDENTIFYING_ROLES, find_assets
 from evinet.tables.notes import NoTable, Note, Problem, TableError, Taken, place_in_file
-from evinet.tables.numbers import DECIMAL_MARKS, AmbiguousNumber, decimal_mark, read_numbers
+from evinet.tables.numbers import DECIMAL_MARKS, AmbiguousNumber, decimal_mark, is_number, read_numbers
 from evinet.tables.placing import take_asset, take_facts
 from evinet.tables.reader import check_options, errors_of
 from evinet.tables.roles import role_fit
+from evinet.tables.samples import TOTAL
 from evinet.tables.sheets import HEADER_ROWS, Sheet, contents_of, sheet_choice, sheets_of
 from evinode import wire
 
@@ -182,10 +183,16 @@ def _listed_rows(layout: Layout) -> tuple[list[int], list[list[Cell]], list[Prob
     for line, row in islice(zip(layout.sheet.lines, layout.sheet.rows, strict=True), layout.start, None):
         if filled(row[width:]):
             problems.append(Problem(line, "", f"the row has {len(row)} cells and the header has {width}"))
-        elif filled(row) and list(map(text_of, row)) != layout.header:
+        elif filled(row) and list(map(text_of, row)) != layout.header and not _is_total(row):
             lines.append(line)
             rows.append(row + [""] * (width - len(row)))
     return lines, rows, problems
+
+
+def _is_total(row: list[Cell]) -> bool:
+    """A word such as "Total", with nothing but numbers beside it."""
+    first, *others = (cell for cell in row if cell != "")
+    return bool(TOTAL.fullmatch(folded(first))) and all(map(is_number, others))
 
 
 def _set(register: Register, number: int, **facts: Any) -> None:

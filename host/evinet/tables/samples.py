@@ -18,9 +18,9 @@ from evinet.tables.roles import role_fit
 from evinet.tables.rows import Rows
 
 _STANDARD = r"(ieee|iec|cigre|astm|ansi|dl/t)\b.{0,60}|c57\.104.{0,40}"
-_TOTAL = re.compile(r"((grand |sub ?)?totals?|sum|summe|average|avg|mean|median):?")
+TOTAL = re.compile(r"((grand |sub ?)?totals?|sum|summe|average|avg|mean|median):?")
 _SUMMARY = re.compile(
-    rf"({_TOTAL.pattern}|(max|min)(imum)?|"
+    rf"({TOTAL.pattern}|(max|min)(imum)?|"
     r"(.{1,40} )?limits?( \(.*\))?|lo[dq]|mdl|"
     r"(.{1,40} )?((typical|limit|normal|alarm|reference) (values?|levels?)|percentile|thresholds?)|"
     rf"(({_STANDARD}) )?(condition|status) [1-4]|({_STANDARD}) (table|level) \d|"
@@ -130,7 +130,7 @@ def _summaries(layout: Layout, taken: list[int], asset_place: int | None) -> Ite
             found.update(index for index, cell in cells if cell in summaries)
     for index in sorted(found):
         first, *beside = (cell for cell in layout.sheet.rows[index][: min(taken)] if not is_missing(cell))
-        if _TOTAL.fullmatch(folded(first)):  # a spreadsheet may have added up the sample numbers too
+        if TOTAL.fullmatch(folded(first)):  # a spreadsheet may have added up the sample numbers too
             beside = [cell for cell in beside if not is_number(cell)]
         if set(beside) <= {first}:
             yield index

@@ -35,11 +35,17 @@ class SentFile(NamedTuple):
 class ReadingOptions(BaseModel):
     """What settles the doubts of one file. Where one is empty, the reader works it out."""
 
-    sheet: str = Field("", description="Read only this sheet. By default every sheet of samples is read.")
-    dates: Literal["", "dmy", "mdy"] = Field("", description="For dates that could be read either way.")
-    decimal: Literal["", ".", ","] = Field("", description="For numbers that could be read either way.")
-    unit: Literal["", "ppm", "percent", "ppb", "ml/l"] = Field("", description="Of the gases.")
-    kind: Literal["", "laboratory", "monitor"] = Field("", description="Whose readings they are.")
+    sheet: str = Field(
+        default="", description="Read only this sheet. By default every sheet of samples is read."
+    )
+    dates: Literal["", "dmy", "mdy"] = Field(
+        default="", description="For dates that could be read either way."
+    )
+    decimal: Literal["", ".", ","] = Field(
+        default="", description="For numbers that could be read either way."
+    )
+    unit: Literal["", "ppm", "percent", "ppb", "ml/l"] = Field(default="", description="Of the gases.")
+    kind: Literal["", "laboratory", "monitor"] = Field(default="", description="Whose readings they are.")
 
 
 def file_of(upload: UploadFile) -> SentFile:

@@ -48,3 +48,12 @@ def test_a_second_asset_of_one_name_needs_its_substation(assets):
     assets("add", "T1", "--substation", "Quay")
     assert assets("add", "t 1")[0] == 1
     assert not assets("add", "T1", "--substation", "Mill")[0]
+
+
+def test_a_register_as_a_spreadsheet_saves_it_is_read(assets, tmp_path):
+    persian = "\u0646\u06cc\u0631\u0648\u200c\u06af\u0627\u0647"  # with a joiner
+    (tmp_path / "register.csv").write_text(
+        f"Name,Year,MVA\nT1,1989.0,31.5\n{persian},2004.0,40\nTotal,,71.5\n", "utf-8"
+    )
+    assets("import", "register.csv")
+    assert [(each["name"], each["year"]) for each in listed(assets)] == [("T1", 1989), (persian, 2004)]

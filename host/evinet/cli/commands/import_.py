@@ -123,7 +123,7 @@ def _keep_model(queries: "Queries", model: "Model | None") -> bytes | None:
     if model:
         with queries.store.writing() as db:
             queries.catalogue.add(db, model)
-    return model and reference_to(model)
+    return reference_to(model) if model else None
 
 
 def _typed_sample(
