@@ -21,6 +21,7 @@ from evinet.assets import UNKNOWN, Asset
 from evinet.channels import channel, measured
 from evinet.diagnosis import Context, Trend, diagnose, look_back
 from evinet.diagnosis.context import joined
+from evinet.diagnosis.unreadable import never_normal
 from evinet.errors import EvinetError
 from evinet.model import Model
 from evinet.progress import report
@@ -96,7 +97,8 @@ def replay(
     """
     times, others = np.asarray(times, np.float64), others or {}
     columns = [np.asarray(each, np.float64) for each in (values, *others.values())]
-    log = _in_order(asset or Asset(""), (*model.features, *others), times, np.column_stack(columns))
+    channels, unreadable = (*model.features, *others), np.zeros(len(times), bool)
+    log = _in_order(asset or Asset(""), channels, times, np.column_stack(columns), unreadable)
     return _replay_all(model, [log], kind, degassed)[0]
 
 
@@ -112,8 +114,9 @@ def replay_table(model: Model, table: Table) -> list[Replay]:
     by_asset = np.argsort(places, kind="stable")
     logs, latest = [], float(np.fmax.reduce(seconds, initial=np.nan))
     for rows in np.split(by_asset, np.flatnonzero(np.diff(places[by_asset])) + 1) if len(table) else ():
-        values = np.column_stack([table.values[rows], *(column[rows] for column in table.others.values())])
-        logs.append(_in_order(assets[places[rows[0]]], channels, seconds[rows], values, latest))
+        values = np.column_stack([table.sound_values[rows], *(each[rows] for each in table.others.values())])
+        asset = assets[places[rows[0]]]
+        logs.append(_in_order(asset, channels, seconds[rows], values, table.bad[rows], latest))
         del values  # as large as the table
         zones = logs[-1].replay.zones
         for row in rows[np.argsort(seconds[rows])]:
@@ -132,11 +135,17 @@ class _Log:
 
     replay: Replay
     dated: NDArray[np.bool_]
+    unreadable: NDArray[np.bool_]  # the rows with a value that could not be read
     end: float  # of the log, unusable rows included
 
 
 def _in_order(
-    asset: Asset, channels: tuple[str, ...], times: Floats, values: Floats, latest: float = np.nan
+    asset: Asset,
+    channels: tuple[str, ...],
+    times: Floats,
+    values: Floats,
+    unreadable: NDArray[np.bool_],
+    latest: float = np.nan,
 ) -> _Log:
     """The usable rows, oldest first. A row given twice counts once, or a glitch would confirm itself.
 
@@ -145,10 +154,10 @@ def _in_order(
     dated = ~np.isnan(times)
     if not dated.any():
         if np.isnan(latest):
-            return _Log(Replay(asset, channels, times[:0], values[:0]), dated[:0], -np.inf)
+            return _Log(Replay(asset, channels, times[:0], values[:0]), dated[:0], unreadable[:0], -np.inf)
         times = np.full(len(times), latest)
     if np.sign(np.diff(times[dated])).sum() < 0:
-        times, dated, values = times[::-1], dated[::-1], values[::-1]
+        times, dated, values, unreadable = times[::-1], dated[::-1], values[::-1], unreadable[::-1]
     times = times[np.maximum.accumulate(np.where(dated, np.arange(len(times)), dated.argmax()))]
     gases = values[:, [channel(name).is_gas for name in channels]]
     usable = ~np.isnan(measured(channels, values)).all(axis=1) | ((gases >= 0).sum(axis=1) == 1)
@@ -157,7 +166,9 @@ def _in_order(
     later = np.flatnonzero(np.diff(times[rows]) == 0) + 1
     first, second = values[rows[later - 1]], values[rows[later]]
     rows = np.delete(rows, later[((first == second) | (np.isnan(first) & np.isnan(second))).all(axis=1)])
-    return _Log(Replay(asset, channels, times[rows], values[rows]), dated[rows], float(times.max()))
+    return _Log(
+        Replay(asset, channels, times[rows], values[rows]), dated[rows], unreadable[rows], float(times.max())
+    )
 
 
 def intervals(times: Floats) -> Floats:
@@ -186,7 +197,7 @@ def _observations(
     """Those of one log after another. They are diagnosed a few thousand at a time, to bound the memory."""
     channels, width, laboratory = logs[0].replay.channels, len(model.features), kind == "laboratory"
     times, values = joined([log.replay.times for log in logs]), joined([log.replay.values for log in logs])
-    dated = joined([log.dated for log in logs])
+    dated, unreadable = joined([log.dated for log in logs]), joined([log.unreadable for log in logs])
     spacing = np.zeros(len(times)) if laboratory else joined([intervals(log.replay.times) for log in logs])
     series = np.repeat(np.arange(len(logs)), [len(log.dated) for log in logs])
     assets = np.array([log.replay.asset for log in logs], object)[series]
@@ -203,7 +214,8 @@ def _observations(
         for first in range(0, stop - start, _ROWS_AT_ONCE):
             some = slice(first, first + _ROWS_AT_ONCE)
             report("Replaying", (start + first) / len(times))
-            found = verdicts(diagnose(model, features[some], context=part[some]))
+            diagnoses = diagnose(model, features[some], context=part[some])
+            found = verdicts(never_normal(diagnoses, unreadable[rows][some]))
             columns = (column[rows][some].tolist() for column in (times, values, spacing, dated))
             for verdict, time, row, interval, has_date in zip(found, *columns, strict=True):
                 reading = dict(zip(channels, row, strict=True))

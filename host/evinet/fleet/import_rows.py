@@ -9,6 +9,7 @@ import numpy as np
 
 from evinet.alarms.replay import replay
 from evinet.diagnosis import Context, Trend, diagnose, with_trends
+from evinet.diagnosis.unreadable import never_normal
 from evinet.fleet.imported import Series, as_arrays
 from evinet.fleet.trends import trend_to_json
 from evinet.model import Model
@@ -70,7 +71,8 @@ def _judge(model: Model, group: Sequence[Addition], import_id: int, size: int) -
     for end in range(len(new), 0, -size):
         part = new[max(end - size, 0) : end]
         found = diagnose(model, values[part], context=context[part])
-        outcomes = outcome_columns(with_trends(found, [trends[at] for at in part]))
+        found = with_trends(found, [trends[at] for at in part])
+        outcomes = outcome_columns(never_normal(found, [readings[at][1].is_partial for at in part]))
         rows = [_row(*readings[at]) | outcome for at, outcome in zip(part, outcomes, strict=True)]
         yield Portion(group, rows, replaced, final_trends)
         replaced = []

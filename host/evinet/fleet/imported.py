@@ -13,6 +13,7 @@ from sqlalchemy import Connection
 from evinet.assets import Asset
 from evinet.channels import in_usual_order
 from evinet.diagnosis import Context, Diagnoses, diagnose, look_back, with_trends
+from evinet.diagnosis.unreadable import never_normal
 from evinet.fleet.trends import trend_from_json
 from evinet.model import Model
 from evinet.reports.triage import TriageEntry, triage
@@ -102,9 +103,8 @@ def assess_imported(
 def _still_telling(readings: Iterable[Imported]) -> list[Imported]:
     """Without the replaced ones. An undated one may be the newest only until one is taken after it came."""
     kept = [each for each in readings if not each.replaced]
-    taken = max(
-        (each.reading.time_ms for each in kept if each.reading.dated and each.reading.values), default=0
-    )
+    whole = (each.reading for each in kept if each.reading.values and not each.is_partial)
+    taken = max((reading.time_ms for reading in whole if reading.dated), default=0)
     return [each for each in kept if each.reading.dated or each.reading.time_ms > taken]
 
 
@@ -114,6 +114,7 @@ def _assess(model: Model, series: Sequence[Series], today: date) -> Iterator[Ass
     chosen = _deciding_rows(model, series, today)
     trends = [trend_from_json(rows[row].remarks.get("trend")) for row in chosen]
     found = with_trends(diagnose(model, values[chosen], context=context[chosen]), trends)
+    found = never_normal(found, [rows[row].is_partial for row in chosen])
     problems = {place: why for place, row in enumerate(chosen) if (why := rows[row].remarks.get("problem"))}
     by_id = {one.asset.id: one for one in series}
     for line in triage(found, today, problems):
@@ -136,7 +137,8 @@ def _deciding_rows(model: Model, series: Sequence[Series], today: date) -> list[
         is_sample = [each.kind == "laboratory" and each.reading.dated for each in one.readings]
         last_days: dict[str, int] = {}
         for each, day, sample in zip(one.readings, days, is_sample, strict=True):
-            if sample and day <= today_number and any(map(each.reading.values.get, model.features)):
+            is_sound = not each.is_partial and any(map(each.reading.values.get, model.features))
+            if sample and day <= today_number and is_sound:
                 last_days.update(dict.fromkeys(each.reading.values, day))
         first = min(last_days.values(), default=min(days))
         chosen += [start + row for row, day in enumerate(days) if day >= first or not is_sample[row]]

@@ -108,6 +108,8 @@ def check_importable(table: Table, asset: str | None) -> None:
 
 def as_typed_in(table: Table, now: float) -> Table:
     """A sample from `read_sample`. Whoever typed it can correct it at once, so a slip is refused."""
+    if table.bad.any():
+        raise EvinetError(str(table.problems[0]))
     if table.require_times().seconds()[0] > now + _DAY_S:
         raise EvinetError("the sample's date is in the future")
     return replace(table, name="typed in")
@@ -172,6 +174,8 @@ def _readings_by_asset(
                 _SOURCES[table.kind], round(seconds * 1000) if dated else now_ms, values, dated=dated
             )
             remarks = Remarks(problem=problems[row]) if row in problems else Remarks()
+            if values and table.bad[row]:
+                remarks["unreadable"] = True
             sample = (table.samples[row] or None) if table.samples else None
             found[key].append(Imported(reading, table.kind, sample, remarks))
     if nameless:

@@ -95,7 +95,7 @@ class JudgedTable:
         for place, row in enumerate(rows.tolist() if self.problems else ()):
             if problems := self.problems.get(row):
                 wrong = [f"{p.column}: {p.message}" if p.column else p.message for p in problems]
-                usable = notes[place] and not self.table.bad[row]
+                usable = notes[place] and not (self.table.bad[row] and found.condition[place] == UNKNOWN)
                 notes[place] = "; ".join([*wrong, notes[place]] if usable else wrong)
         return notes
 

@@ -75,7 +75,7 @@ def warnings_of(table: Table) -> list[str]:
     """What the reader left unread or in doubt, where that can change a verdict."""
     said = [note.text for note in table.notes if note.serious]
     if count := int(table.bad.sum()):
-        said.append(f"{count:,} row{'s' * (count != 1)} could not be read")
+        said.append(f"{count:,} row{'s' * (count != 1)} could not be read in full")
     return [f"{text[:1].upper()}{text[1:]}." for text in said]
 
 
@@ -120,7 +120,9 @@ def _trends(judged: JudgedTable) -> list[Block]:
     for unordered in long[:MAX_TRENDS]:
         rows = unordered[np.argsort(samples.times[unordered], kind="stable")]
         title = table.assets[rows[0]] if table.assets else ""
-        blocks.append(trend_figure([moments[row] for row in rows], table.values[rows], table.features, title))
+        blocks.append(
+            trend_figure([moments[row] for row in rows], samples.values[rows], table.features, title)
+        )
     if len(long) > MAX_TRENDS:
         blocks.insert(0, f"The {MAX_TRENDS} most urgent assets, of {len(long):,} with a history.")
     if blocks and not table.assets:

@@ -14,6 +14,7 @@ from evinet.assets import Asset
 from evinet.diagnosis import Context, Diagnoses, diagnose, look_back, with_trends
 from evinet.diagnosis.advising import weigh_channels
 from evinet.diagnosis.context import joined
+from evinet.diagnosis.unreadable import never_normal
 from evinet.model import Model
 from evinet.model.views import Floats
 from evinet.progress import counted
@@ -49,6 +50,7 @@ class Samples:
     context: Context
     series: Rows  # the rows of one asset share a number; -1 names no asset
     trends: NDArray[np.object_]  # a monitor's, or None
+    unreadable: NDArray[np.bool_]  # the rows with a value that could not be read
     given: Diagnoses | None = None  # results that were made elsewhere, such as by simulated nodes
 
     def __len__(self) -> int:
@@ -91,7 +93,7 @@ class Samples:
 
     def _diagnose(self, rows: Rows) -> Diagnoses:
         found = diagnose(self.model, self.values[rows], context=self.context[rows])
-        return with_trends(found, self.trends[rows].tolist())
+        return never_normal(with_trends(found, self.trends[rows].tolist()), self.unreadable[rows])
 
 
 def samples_of(model: Model, tables: Sequence[Table]) -> Samples:
@@ -100,7 +102,8 @@ def samples_of(model: Model, tables: Sequence[Table]) -> Samples:
     places = joined([own[table.asset_index] for own, table in zip(numbers, tables, strict=True)])
     assets = np.array([*records, Asset("")], object)[places]
     series = np.where(np.array([*(bool(record.id) for record in records), False])[places], places, -1)
-    values, times = joined([table.values for table in tables]), joined([table.seconds() for table in tables])
+    values = joined([table.sound_values for table in tables])
+    times = joined([table.seconds() for table in tables])
     laboratory = joined([np.full(len(table), table.kind == "laboratory") for table in tables])
     others = {
         name: joined([table.others.get(name, np.full(len(table), np.nan)) for table in tables])
@@ -110,7 +113,7 @@ def samples_of(model: Model, tables: Sequence[Table]) -> Samples:
     if (with_history := laboratory & (series >= 0) & np.isfinite(times)).any():
         context = replace(context, past=look_back(model, values, context, np.where(with_history, series, -1)))
     trends = _monitors_trends(model, values, context, np.where(laboratory, -1, series))
-    return Samples(model, values, context, series, trends)
+    return Samples(model, values, context, series, trends, joined([table.bad for table in tables]))
 
 
 def groups(series: Rows) -> list[Rows]:

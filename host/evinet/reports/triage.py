@@ -200,8 +200,9 @@ def _doubts(
         and (later := _moment(diagnoses.times[newest]))
         and later.date() > sampled.date()
     ):
-        said.append(f"The sample of {later:%Y-%m-%d} does not clear this earlier one.")
-    elif worst in problems:
+        cause = f" ({problems[newest]})" if newest in problems else ""
+        said.append(f"The sample of {later:%Y-%m-%d} does not clear this earlier one{cause}.")
+    if worst in problems and not any(problems[worst] in sentence for sentence in said):
         said.append(f"See {problems[worst]}.")
     return said
 

@@ -49,6 +49,11 @@ class Imported(NamedTuple):
     key: ReadingKey | None = None  # None until it is stored
     replaced: bool = False
 
+    @property
+    def is_partial(self) -> bool:
+        """Whether its row had a value that could not be read, beside those that it holds."""
+        return self.remarks.get("unreadable", False)
+
 
 def _imported(row: Row[Any]) -> Imported:
     key = ReadingKey(row.stream_id, row.number)

@@ -43,6 +43,7 @@ class Remarks(TypedDict, total=False):
     saturated: Sequence[str]  # channels beyond their sensor's range
     impossible: dict[str, str]  # values that were taken as not measured
     problem: str  # why a row of a file could not be read or dated
+    unreadable: bool  # one of the model's channels could not be read, so the others cannot prove it normal
     trend: str | None  # on the newest reading of a monitor's file: the bursts and rises that led up to it
 
 

@@ -104,6 +104,8 @@ def _read_channels(table: Table, parts: Sequence[Part], counts: list[int], decim
     columns = (table.rows.cells_down(table.places[name]) for name in names)
     table.decimal = decimal or decimal_mark(columns, table.separator)
     row_scale = _scale_of_rows(table) if "unit" in table.places and "unit" not in table.features else 1.0
+    # Where the cells do not line up with the header, or the unit is unknown, no value can be believed.
+    void = table.bad.copy()
     for name in names:
         is_feature = name in table.features
         # Another machine's "load" need not be in per cent, so a feature that is no gas takes any value.
@@ -135,7 +137,10 @@ def _read_channels(table: Table, parts: Sequence[Part], counts: list[int], decim
             table.below[name] = numbers.below
             _note_high_limits(table, known, numbers.below)
     for values in (table.values, *table.others.values(), *table.below.values()):
-        values[table.bad] = np.nan
+        values[void] = np.nan
+    if table.bad.any():
+        table.rest_of_bad_rows = table.values[table.bad]
+        table.values[table.bad] = np.nan
     if any("percent" in part.units.values() for part in parts):
         _refuse_shares(table)
 

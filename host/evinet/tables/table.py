@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import cached_property
 from math import isfinite
 from typing import Literal
 
@@ -23,7 +24,11 @@ _NO_DATES = Note("no column holds dates", serious=True, hint="name it with --col
 
 @dataclass
 class Table:
-    """N data rows, in the file's order. A row with a senseless value stays, marked `bad`, with no values."""
+    """N data rows, in the file's order.
+
+    A row with a senseless value stays, marked `bad`, with no `values`. Its other cells may still show a
+    fault: they are in `sound_values`.
+    """
 
     name: str
     header: list[str]
@@ -34,6 +39,7 @@ class Table:
     bad: NDArray[np.bool_]
     places: dict[str, int]  # the column taken for each channel, and for time, asset, label and the like
     asset_index: NDArray[np.intp]  # (N,) into `asset_records`; -1 where a row names no asset
+    rest_of_bad_rows: NDArray[np.float64] | None = None  # (bad rows, F): the cells that could be read
     asset_records: list[Asset] = field(default_factory=list)
     asset_fields: list[frozenset[str]] = field(
         default_factory=list
@@ -62,9 +68,18 @@ class Table:
         """Every channel that the file has a column for."""
         return (*(name for name in self.features if name in self.places), *self.others)
 
+    @cached_property
+    def sound_values(self) -> NDArray[np.float64]:
+        """(N, F) `values`, with what could be read of the bad rows. That can never prove a row normal."""
+        if self.rest_of_bad_rows is None:
+            return self.values
+        values = self.values.copy()
+        values[self.bad] = self.rest_of_bad_rows
+        return values
+
     def measurements(self, row: int) -> dict[str, float]:
-        """What was measured in one row, by channel."""
-        values = dict(zip(self.features, self.values[row].tolist(), strict=True))
+        """What was measured in one row and could be read, by channel."""
+        values = dict(zip(self.features, self.sound_values[row].tolist(), strict=True))
         values |= {name: float(column[row]) for name, column in self.others.items()}
         return {name: value for name, value in values.items() if isfinite(value)}
 
@@ -114,8 +129,8 @@ class Table:
         return error
 
     def require_rows(self) -> None:
-        """Raise an error if every row is bad."""
-        if self.bad.all():
+        """Raise an error if every row is bad, and none has a value left."""
+        if self.bad.all() and np.isnan(self.sound_values).all():
             raise self.error(f"no row could be read; the first fault is on {self.problems[0]}")
 
     @property

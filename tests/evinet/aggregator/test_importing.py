@@ -54,7 +54,7 @@ def same_triage(rig, path):
     "name",
     [
         *("tank-and-tap-changer.csv", "two-substations.xlsx", "same-day.csv", "bad-newest-row.csv"),
-        *("high-detection-limit.csv", "percent-in-title.csv"),
+        *("high-detection-limit.csv", "percent-in-title.csv", "one-bad-gas.csv"),
         *("sheet-for-each-area.xlsx", "one-gas-a-row.csv", "yearly-ethylene.csv", "hydrogen-steady.csv"),
     ],
 )
@@ -99,6 +99,14 @@ def test_two_samples_on_one_day_are_two_and_the_worse_counts(rig):
 def test_a_raised_gas_stands_until_it_is_measured_again(rig):
     store(rig, f"T1,2026-10-01,,{ARC}", "T1,2026-12-01,,8,3,2,3,")
     assert (rig.state().condition, rig.state().severity) == ("act", "critical")
+
+
+def test_a_fault_beside_a_bad_value_alarms_and_another_sample_of_that_day_does_not_replace_it(rig):
+    store(rig, "T1,2026-12-01,,see note,3,2,3,330")
+    assert store(rig, f"T1,2026-12-01,,{CLEAN}").replaced == 0
+    assert (rig.state().condition, rig.state().severity) == ("act", "critical")
+    assert "see note" in rig.state().reason
+    assert store(rig, "T1,2026-12-01,,,3,2,3,330").replaced == 1
 
 
 def test_a_row_that_could_not_be_read_gives_way_to_its_correction(rig):

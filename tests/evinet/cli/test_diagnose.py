@@ -48,7 +48,7 @@ def test_json_has_one_object_for_each_row_in_order(run):
     assert status == 0
     assert [(row["row"], row["diagnosis"]) for row in rows[:4]] == [
         (4, "D2"),
-        (5, None),
+        (5, "T3"),
         (6, "T3"),
         (7, None),
     ]
@@ -78,7 +78,7 @@ def test_the_table_says_what_each_row_is_or_why_not(run):
     lines = run("lab.csv")[1].splitlines()
     assert lines[0].split()[:6] == ["Row", "Asset", "Condition", "Diagnosis", "Sure", "Answer"]
     assert lines[2].split()[:4] == ["4", "Harbour", "act", "D2"]
-    assert all(word in lines[3] for word in ("Unknown", "oops"))
+    assert all(word in lines[3] for word in ("act", "oops", "C2H2 not measured"))
     assert "all zeros" in lines[5]
     assert "measure" in lines[6]
     assert "D2 (high-energy discharge)" in " ".join(lines)

@@ -9,7 +9,8 @@ import numpy as np
 import openpyxl
 import pytest
 
-from evinet.assets import CONDITIONS
+from evinet.alarms.replay import replay_table
+from evinet.assets import CONDITIONS, NORMAL, UNKNOWN
 from evinet.model import load_model
 from evinet.reports import diagnose_table, judged, samples
 from evinet.reports.triage import triage, triage_tables
@@ -144,10 +145,44 @@ def test_the_worse_of_a_days_samples_wins_in_either_order(listed):
 
 def test_an_unreadable_or_undated_row_is_never_hidden_by_an_older_normal_one(listed):
     units = listed("bad-newest-row.csv")
-    assert conditions(units) == dict.fromkeys("BCD", "act") | dict.fromkeys("AFG") | {"E": "normal"}
+    assert conditions(units) == dict.fromkeys("ABCD", "act") | {"E": "normal", "F": "watch", "G": None}
     assert list(units)[-1] == "E"
     assert '"330*" is not a number' in units["A"]["reason"]
     assert (units["B"]["sampled"], units["B"]["resample_by"]) == (None, TODAY)
+
+
+@pytest.mark.parametrize("command", ["triage", "diagnose"])
+def test_the_sound_gases_of_a_row_with_a_bad_value_show_a_fault_but_never_normal(listed, command):
+    units = listed("one-bad-gas.csv", command=command)
+    expected = {"arcing": "act", "clean": None, "shifted": None}
+    assert conditions(units).items() >= expected.items()
+    assert '"see note" is not a number' in str(units["arcing"].get("reason") or units["arcing"]["problems"])
+    assert (units["clean"]["risk"], units["clean"]["diagnosis"]) == (None, None)
+
+
+def test_a_fault_stands_while_its_gas_cannot_be_read(listed):
+    unit = listed("one-bad-gas.csv")["was arcing"]
+    assert (unit["condition"], unit["sampled"]) == ("act", "2025-01-15")
+    assert '"see note" is not a number' in unit["reason"]
+
+
+@pytest.mark.parametrize("last", ["x,3,2,3,330", "150,3,2,3,x"])
+def test_a_monitors_fault_shows_in_a_last_row_with_a_bad_value(listed, last):
+    rows = [f"M,2026-05-{day:02},{8 + day % 3},3,2,3,{330 + day}" for day in range(1, 25)]
+    Path("t.csv").write_text(HEADER + "\n".join([*rows, f"M,2026-05-25,{last}"]))
+    assert conditions(listed("t.csv")) == {"M": "act"}
+
+
+def test_a_file_whose_only_row_has_a_bad_value_is_still_judged(listed):
+    Path("t.csv").write_text(HEADER + "A,2026-01-15,see note,3,2,3,330")
+    assert conditions(listed("t.csv")) == {"A": "act"}
+
+
+def test_a_replay_raises_on_the_sound_gases_of_a_row_and_calls_none_of_them_normal():
+    logs = {log.asset.name: log for log in replay_table(load_model(), read_table(INPUTS / "one-bad-gas.csv"))}
+    assert [(alarm.severity, alarm.cleared) for alarm in logs["arcing"].alarms] == [("critical", None)]
+    assert [alarm.cleared for alarm in logs["was arcing"].alarms] == [None]
+    assert logs["clean"].conditions == [NORMAL, UNKNOWN]
 
 
 def test_a_fault_stands_behind_an_unreadable_sample_or_a_mistyped_year(listed):
