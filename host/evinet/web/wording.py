@@ -26,7 +26,7 @@ _RULES = {
     "literal_error": ": choose {expected}",
     "string_too_long": "…: the most is {max_length} characters",
 }
-_SPANS = ((86400, "d"), (3600, "h"), (60, "min"))
+_SPANS = ((365 * 86400, "years"), (86400, "d"), (3600, "h"), (60, "min"))
 
 
 def seconds_of(moment: float | str) -> float:

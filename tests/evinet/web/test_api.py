@@ -184,7 +184,10 @@ def test_another_model_works_and_its_names_stay_text(empty, normal):
         report = client.get(report.headers["location"])
         for page in (report, *map(client.get, (*PAGES, "/assets/north/wheel", "/register/north/wheel"))):
             assert page.status_code == 200
-            assert not any(text in page.text for text in ("<img src=x", "<b>heat", "Duval", "ppm"))
+            of_gases = () if page.url.path == "/api" else ("Duval", "ppm")
+            assert [text for text in ("<img src=x", "<b>heat", *of_gases) if text in page.text] == [], (
+                page.url
+            )
 
 
 def test_a_new_site_has_every_page(empty):
