@@ -7,7 +7,7 @@ comes before the next one's `since`. Times are Unix seconds.
 
 import json
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -24,7 +24,7 @@ from evinet.store import outcomes, runs
 
 Floats = NDArray[np.float64]
 Rows = NDArray[np.intp]
-Columns = dict[str, Sequence[Any]]
+Columns = Mapping[str, Sequence[Any]]
 
 MAX_HISTORY = 150_000  # three nodes that have reported hourly for five years
 

@@ -144,7 +144,7 @@ class Queries:
         for key, entry in entries.items():
             if rounds[key].readings or key not in imported:
                 groups[entry.site, self.model_of(entry)].append(key)
-        live = {}
+        live: dict[int, Assessment] = {}
         for (site_name, model), keys in groups.items():
             own_trends = [trend_from_json(trends.get(key)) for key in keys]
             assessed = assess_rounds(

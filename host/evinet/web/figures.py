@@ -221,15 +221,15 @@ def _monitored_spans(past: History, period: Period) -> tuple[NDArray[np.intp], F
 def _condition_lines(past: History, period: Period) -> list[Line]:
     """A bar for as long as a monitor's condition stood, and a diamond for each sample's."""
     rows, starts, ends = _monitored_spans(past, period)
-    lines = []
+    lines: list[Line] = []
     for condition, colour in enumerate(_CONDITION_COLOURS):
         shared = {"name": CONDITIONS[condition].capitalize(), "hoverinfo": "x+name"}
         if (own := past.condition[rows] == condition).any():
             joined = starts[own][1:] <= ends[own][:-1]
             first, last = starts[own][np.append(True, ~joined)], ends[own][np.append(~joined, True)]
             last = np.maximum(last, first + (period.end - period.start) / 300)  # or it would not be seen
-            bars = {"x": _stamps(np.column_stack([first, last, last]).ravel().tolist())}
-            bars |= {"y": [condition, condition, None] * len(first)}  # type: ignore[dict-item]
+            bars: Line = {"x": _stamps(np.column_stack([first, last, last]).ravel().tolist())}
+            bars |= {"y": [condition, condition, None] * len(first)}
             lines.append(shared | bars | {"mode": "lines", "line": {"color": colour, "width": 12}})
         if len(times := past.times[past.laboratory & (past.condition == condition)]):
             points = {"x": _stamps(times.tolist(), bare_dates=True), "y": [condition] * len(times)}

@@ -145,7 +145,7 @@ def get_log(backend: BackendOf, site: str, name: str) -> Any:
 def record_event(request: Request, backend: BackendOf, site: str, name: str, given: shapes.NewEvent) -> Any:
     """Record work on an asset. After a degassing or an oil change, rises are measured anew."""
     with _editing(request, backend, site, given.by, name) as register:
-        register.record_event(name, given.kind, given.time and _milliseconds(given.time), given.text)
+        register.record_event(name, given.kind, _milliseconds(given.time) if given.time else None, given.text)
     return get_log(backend, site, name)
 
 

@@ -11,7 +11,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from evinet.channels import channel
 from evinet.charts import PLOT_CONFIG, plotly_script
-from evinet.gas import METHOD_TITLES
+from evinet.gas import METHOD_TITLES, is_transformer
 from evinet.web import wording
 
 # Browsers keep the script for a year, so its address must change when it does.
@@ -28,6 +28,7 @@ _templates = Environment(
 )
 _templates.globals.update(
     zip=zip,
+    is_transformer=is_transformer,
     version=version("evinet"),
     plotly_url=PLOTLY_URL,
     plot_config=PLOT_CONFIG,
