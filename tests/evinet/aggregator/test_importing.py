@@ -156,7 +156,7 @@ def test_the_worse_of_a_sample_and_a_monitor_counts_and_their_disagreement_is_to
     other = rig.node("n2", "T2")
     rig.run(3, {other: ARCING})
     assert (rig.state("T2").condition, rig.state("T2").source) == ("act", "node")
-    assert "sample disagrees" in rig.state("T2").reason
+    assert "sample, of 2027-01-10, disagrees" in rig.state("T2").reason
 
 
 def test_the_commands_work_from_an_empty_folder(tmp_path, monkeypatch, capsys):
