@@ -51,7 +51,9 @@ def read_cases(
         names = list(table.features)
         kept = np.flatnonzero(np.isfinite(table.values).any(axis=1) * np.array(list(map(len, table.labels))))
         if len(kept) < len(table):
-            remark(f"{table.name}: left out {len(table) - len(kept):,} rows with no label or no value")
+            remark(
+                f"{table.name}: left out {len(table) - len(kept):,} rows with no label, no value or a bad one"
+            )
         named = "source" in (heading.strip().casefold() for heading in table.header)
         source = table.column("source") if named else [""] * len(table)
         values.append(table.values[kept])

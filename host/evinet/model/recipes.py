@@ -29,6 +29,7 @@ class Layout:
 
 GAS_UNIT_PPM = 0.25
 GAS_VIEWS = {"shares": 3, "excesses": 2}  # the most prototypes that each gives a class
+_FORMER_GAS_VIEWS = {"levels": "excesses", "hydrocarbons": "shares"}  # of 0.1.0, each with its successor
 # In octaves above the unit: 1 ppm of acetylene and 16 ppm of the others. Less than that says little.
 _EXCESS_FLOORS = dict.fromkeys(GASES, 6) | {"c2h2": 2}
 
@@ -53,6 +54,11 @@ class Recipe:
 
     def without(self, evidence: Sequence[str]) -> "Recipe":
         """The same recipe less one of `GAS_VIEWS`, or less the `classical` evidence."""
+        if gone := [name for name in _FORMER_GAS_VIEWS if name in evidence]:
+            raise EvinetError(
+                f"the view {gone[0]} no longer exists; leave out {_FORMER_GAS_VIEWS[gone[0]]}, which took "
+                "its place, or classical"
+            )
         views = tuple(name for name in GAS_VIEWS if name not in evidence)
         if not views or set(evidence) - {*GAS_VIEWS, "classical"}:
             raise EvinetError(

@@ -14,7 +14,9 @@ def table(tmp_path):
         f"{a:.3f},{b:.3f},{label},plant {n % 2}"
         for n, ((a, b), label) in enumerate(zip(values, labels, strict=True))
     ]
-    (tmp_path / "pumps.csv").write_text("\n".join(["vibration,heat,label,source", *rows, "1,2,,plant 0"]))
+    (tmp_path / "pumps.csv").write_text(
+        "\n".join(["vibration,heat,label,source", *rows, "1,2,,plant 0", "oops,2,normal,plant 0"])
+    )
     return tmp_path / "pumps.csv"
 
 
@@ -29,7 +31,7 @@ def test_train_writes_a_model_and_the_tables_of_a_node(run_evinet, table, tmp_pa
         ["vibration", "heat"],
     )
     assert facts["scores"]["right"] > 0.9
-    assert "left out 1 row" in done.stderr
+    assert "left out 2 rows" in done.stderr
     assert Kernel((tmp_path / "m.bin").read_bytes()).model_id == load_model(tmp_path / "m.json").id
 
 
@@ -70,6 +72,8 @@ def test_gases_are_scored_for_the_type_and_the_condition_apart(run_evinet, tmp_p
     [
         (["--leave-out", "x"], "plant 0, plant 1"),
         (["--without", "x"], "classical"),
+        (["--without", "levels"], "levels no longer exists; leave out excesses"),
+        (["--without", "hydrocarbons"], "hydrocarbons no longer exists; leave out shares"),
         (["--normal", "x"], "fault 1"),
     ],
 )
