@@ -151,7 +151,8 @@ def _diagnose(
 
 
 def _observation(new: Arrival, verdict: Verdict, now_ms: int) -> Observation:
-    reading = new.reading
+    reading, stream = new.reading, new.stream
+    is_newest = new.number == stream.progress.newest  # the one reading that the node's health describes
     return Observation(
         source=reading.source,
         kind="node",
@@ -162,6 +163,7 @@ def _observation(new: Arrival, verdict: Verdict, now_ms: int) -> Observation:
         dated=reading.dated,
         arrived=now_ms / 1000,
         saturated=reading.saturated,
+        sensor_failed=bool(stream.health.get("failing_sensors")) if is_newest else None,
     )
 
 

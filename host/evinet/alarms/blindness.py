@@ -16,6 +16,7 @@ _ALL_FROZEN, _ONE_FROZEN, _COARSE_FROZEN = 12, 24, 96  # repeats
 _COARSE_STEADY = 25.0  # under this many ppm, a sound monitor that shows whole numbers may never change
 # A channel that is measured less often than the others shows that in its first few values.
 _LONGEST_PAUSE, _LEARNING = 24, 10
+_MOST_GASES = 3  # of the five fault gases
 _DEGASSING = 3 * DAY
 _ANY_CHANNEL = Channel("", "", "", low=-sys.float_info.max, high=sys.float_info.max)
 _ALL_GASES = frozenset(name for name, known in CHANNELS.items() if known.is_gas)
@@ -81,6 +82,9 @@ class Blindness:
     channels: dict[str, ChannelState] = field(default_factory=dict)
     all_frozen: bool = False
     degassed: float | None = None  # when the oil last was
+    all_zero: bool = False  # every fault gas has read zero for long
+    rests_at_zero: bool = False  # it came back from that with only a trace, so its oil is simply that clean
+    failing: int = 0  # rises while the node says that a sensor fails, and falls when not; 0 to _CONFIRMING
 
     def is_sound(self, name: str) -> bool:
         return name not in self.channels or not self.channels[name].cause
@@ -129,6 +133,8 @@ class Blindness:
             for name, value in values.items():
                 self.channels.setdefault(name, ChannelState(value, time))
         self.all_frozen = False
+        if repeating or self.all_zero or self.rests_at_zero:
+            self._follow_zeros(values)
         if repeating:
             causes = dict.fromkeys(self._frozen(values, sensors, causes), "frozen") | causes
         if not causes and not doubtful:
@@ -145,6 +151,25 @@ class Blindness:
                 state.doubt -= 1
                 state.cause = state.cause if state.doubt else ""
         return True
+
+    def take_health(self, sensor_failed: bool | None) -> None:
+        """Take the node's own word on whether a sensor failed in this reading, if it gave one."""
+        if sensor_failed is not None:
+            self.failing = min(self.failing + 1, _CONFIRMING) if sensor_failed else max(self.failing - 1, 0)
+
+    def _follow_zeros(self, values: dict[str, float]) -> None:
+        """A long run of zeros in every fault gas may be a failure, even while the carbon oxides read on."""
+        gases = [self.channels[gas] for gas in GASES if gas in values]
+        above_zero = sum(state.last != 0 for state in gases)
+        if above_zero >= _MOST_GASES:
+            self.rests_at_zero = False
+        elif above_zero and self.all_zero:
+            self.rests_at_zero = True
+        self.all_zero = (
+            len(gases) >= _MOST_GASES
+            and not (above_zero or self.rests_at_zero)
+            and all(state.repeats >= _ONE_FROZEN for state in gases)
+        )
 
     def _fell_alone(self, name: str, values: dict[str, float], sensors: dict[str, Sensor]) -> bool:
         """Whether a gas that now reads zero was clearly there, while most others have not fallen."""
@@ -177,12 +202,8 @@ class Blindness:
             self.all_frozen = True
             return list(main)
 
-        # Zero for every fault gas is a failed reading, even while the carbon oxides read on.
-        fault_gases = [values[gas] for gas in GASES if gas in values]
-        all_zero = len(fault_gases) >= 3 and not any(fault_gases)
-
         def is_frozen(name: str, state: ChannelState) -> bool:
-            if all_zero and name in GASES:
+            if self.all_zero and name in GASES:
                 return True
             if state.changes >= 2 * _ONE_FROZEN and state.most_repeats <= 3:  # it used to be lively
                 return state.last != 0
@@ -218,4 +239,18 @@ class Blindness:
             since = date_text(changed if cause == "frozen" else time)
             text = reason.format(labels, since)
             found[cause] = Symptom("stuck" if cause == "frozen" else "blind", tuple(states), time, text)
+        if found["failed"] is None:
+            is_told = any(symptom and symptom.kind == "blind" for symptom in found.values())
+            found["failed"] = self._failing_sensor(known.get("failed"), is_told, time)
         return found
+
+    def _failing_sensor(self, known: Symptom | None, is_told: bool, time: float) -> Symptom | None:
+        """A sensor that never gave a value has no channel to name. It shares the key of the failed channels,
+        so that a node has one alarm for both. `is_told` says that another channel is blind already."""
+        if known and not known.channels:
+            return known if self.failing else None
+        if self.failing < _CONFIRMING or is_told:
+            return None
+        return Symptom(
+            "blind", (), time, f"A sensor keeps failing, as the node reported on {date_text(time)}."
+        )

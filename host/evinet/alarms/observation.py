@@ -37,6 +37,7 @@ class Observation(NamedTuple):
     dated: bool = True
     arrived: float | None = None
     saturated: tuple[str, ...] = ()
+    sensor_failed: bool | None = None  # by the node's own word; None if it gave none for this reading
 
     def to_json(self) -> str:
         values = {name: value for name, value in self.values.items() if value == value}

@@ -39,13 +39,14 @@ class Rules:
 
     asset: Asset
     steps: dict[str, Steps]
+    features: tuple[str, ...]  # the model's
 
     @classmethod
     def of(cls, asset: Asset, model: Model) -> "Rules":
         if not is_transformer(model.features):
-            return cls(asset, {name: Steps() for name in model.features})
+            return cls(asset, {name: Steps() for name in model.features}, model.features)
         if asset.compartment == "tap_changer":  # it makes gas whenever it switches
-            return cls(asset, {})
+            return cls(asset, {}, model.features)
         # The guide has a smaller step for a breathing unit than for a sealed one. Within a month, the smaller
         # counts unless the unit is known to be sealed.
         month, year = (steps_for(replace(asset, sealed=sealed)) for sealed in (bool(asset.sealed), True))
@@ -64,7 +65,7 @@ class Rules:
         for gas in PAPER_GASES:
             limit = limits[gas].watch or 0.0
             steps[gas] = Steps(month[gas], limit / 2, TYPICAL_YEARLY_RISE[gas] / YEAR, only_above=limit)
-        return cls(asset, steps)
+        return cls(asset, steps, model.features)
 
 
 def same_incident(interval: float) -> float:

@@ -66,6 +66,14 @@ class SourceWatch:
             return False
         return all(name in self.values and self.blindness.is_sound(name) for name in channels)
 
+    def lacks_a_sensor(self, features: Iterable[str]) -> bool:
+        """Whether a sensor keeps failing that may be none of those whose channels are known to be blind."""
+        blind = [symptom for symptom in self.symptoms.values() if symptom.kind == "blind"]
+        if not (blind and self.blindness.failing):
+            return False
+        never_measured = any(name not in self.blindness.channels for name in features)
+        return never_measured or not all(symptom.channels for symptom in blind)
+
     def level(self, name: str) -> float:
         """What a channel of the latest reading has surely reached: one high reading is not enough."""
         value = self.values[name]
@@ -96,9 +104,10 @@ class SourceWatch:
         if any(watched) and self.cycle.repeats(watched, interval) and not observation.saturated:
             return False
         in_doubt = interval and self.blindness.take(values, observation.saturated, time, self.sensors)
+        self.blindness.take_health(observation.sensor_failed)
         self.previous, self.values, self.values_time = self.values, values, time
         changed = stepped = False
-        if in_doubt or (self.symptoms and self.symptoms.keys() & CAUSES):
+        if in_doubt or self.blindness.failing or (self.symptoms and self.symptoms.keys() & CAUSES):
             for cause, symptom in self.blindness.symptoms(self.symptoms, time).items():
                 changed |= self._update(cause, symptom, needs=())
         if 0 < interval <= _LEVEL_SPAN + DAY:

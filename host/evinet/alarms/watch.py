@@ -16,6 +16,7 @@ from evinet.alarms.source import SourceWatch
 from evinet.alarms.symptom import Symptom
 from evinet.assets import INVESTIGATE, NORMAL, WATCH, Asset
 from evinet.diagnosis import Trend
+from evinet.diagnosis.trends import Start
 from evinet.errors import EvinetError
 from evinet.model import Model
 from evinet.readings import STALE_INTERVALS, stale_after
@@ -52,6 +53,7 @@ class AssetWatch:
         if not self._ledger.open:
             return None
         least, rates, rising, blind = NORMAL, {}, [], []
+        gassing = []
         for each in self._ledger.open:
             for name, symptoms in each.symptoms.items():
                 for symptom in symptoms.values() if name != _IMPORTED else ():
@@ -61,12 +63,26 @@ class AssetWatch:
                         least = max(least, WATCH if doubtful else symptom.condition)
                     if symptom.is_gassing:
                         rising.append(symptom.channels[0])
+                        gassing.append(symptom)
                     if symptom.kind == "rise":
                         years = max(symptom.peak_time - symptom.onset, MONTH) / YEAR
                         rates[symptom.channels[0]] = (symptom.peak - symptom.base) / years
+        # A burst's start is better known than a rise's, so the earliest burst comes last, and wins.
+        gassing.sort(key=lambda symptom: (symptom.kind == "burst", -symptom.onset))
+        starts = {symptom.channels[0]: Start(symptom.base, symptom.onset) for symptom in gassing}
+        if failing := self._lacks_a_sensor():
+            least = max(least, WATCH)
         if least == NORMAL:
             return None
-        return Trend(least, rates, tuple(dict.fromkeys(rising)), tuple(dict.fromkeys(blind)))
+        return Trend(least, rates, tuple(dict.fromkeys(rising)), tuple(dict.fromkeys(blind)), failing, starts)
+
+    def _lacks_a_sensor(self) -> bool:
+        """Whether a sensor that never gave a value keeps failing, and no sound node makes up for it."""
+        nodes = self._nodes.values()
+        if not any(node.lacks_a_sensor(self._rules.features) for node in nodes):
+            return False
+        sound = (node for node in nodes if not ("silent" in node.symptoms or node.blindness.failing))
+        return not any(node.vouches_for(self._rules.features) for node in sound)
 
     def _unmeasured(self, symptom: Symptom) -> list[str]:
         """The channels of a symptom that bear on the condition, and have no sound sensor."""

@@ -141,7 +141,7 @@ def _reason(
 
 def _blind_sentences(found: Diagnoses, row: int) -> list[str]:
     if not (blind := [channel(name).title for name in compress(found.channels, found.blind[row])]):
-        return []
+        return ["A sensor keeps failing, so a fault could go unseen."] if found.sensor_failing[row] else []
     sensors = f"The sensor for {blind[0]} is" if len(blind) == 1 else f"The sensors for {listed(blind)} are"
     is_held = found.condition[row] > max(WATCH, found.node_condition[row].max())
     return [
@@ -163,14 +163,17 @@ def _fault_sentences(found: Diagnoses, row: int) -> list[str]:
 
 
 def _level(found: Diagnoses, row: int, name: str) -> str:
-    """Such as `ethylene is 48 ppm, rising by 46 ppm a year`."""
+    """Such as `ethylene is 48 ppm, rising by 46 ppm a year`, or `..., up 40 ppm in 6 days`."""
     place = found.channels.index(name)
     value, rate = found.values[row, place], found.rates[row, place]
     text = f"{channel(name).title} is {amount(name, value)}"
     own = found.assets[row].limits.get(name, Limit())
     if passed := [level for level in own if level is not None and value > level]:
         text += f", over its limit of {amount(name, max(passed))}"
-    if found.rising[row, place]:
+    if (gain := found.gains[row, place]) > 0:
+        days = round(float(found.gain_days[row, place]))
+        text += f", up {amount(name, gain)} " + (f"in {days} days" if days > 1 else "in about a day")
+    elif found.rising[row, place]:
         text += f", rising by {amount(name, round_rate(rate))} a year" if rate > 0 else ", after a rise"
     return text
 
@@ -191,7 +194,7 @@ def _action(
         return measure
     if not is_transformer(found.features):
         return _OTHER_ACTIONS[condition]
-    if found.blind[row].any():
+    if found.blind[row].any() or found.sensor_failing[row]:
         measure = "Check the monitor, and take a sample by hand until it reads again."
     fault = found.classes[diagnosis] if diagnosis >= 0 else None
     action = action_for(found.assets[row], condition, fault, matters, findings, bool(found.flat[row]))

@@ -45,6 +45,9 @@ class Diagnoses:
     rates: NDArray[np.float32]  # (rows, channels), in each channel's unit a year; NaN if not known
     rising: NDArray[np.bool_]  # (rows, channels)
     blind: NDArray[np.bool_]  # (rows, channels): a monitor's history shows that no sensor of it is sound
+    sensor_failing: NDArray[np.bool_]  # a node's sensor keeps failing, and its channels are not known
+    gains: NDArray[np.float32]  # (rows, channels): what a monitor's burst or short rise has added, or NaN,
+    gain_days: NDArray[np.float32]  # and in how many days
 
     diagnosis: NDArray[np.intp]  # the healthy class if the condition is normal; else any fault that is seen
     fault: NDArray[np.intp]  # the likeliest fault, whatever the condition
@@ -126,7 +129,14 @@ _ABSENT = {
     "node_diagnosis": -1,
     "node_probability": 0,
 }
-_NOT_MEASURED = {"values": np.nan, "rates": np.nan, "rising": False, "blind": False}
+_NOT_MEASURED = {
+    "values": np.nan,
+    "rates": np.nan,
+    "gains": np.nan,
+    "gain_days": np.nan,
+    "rising": False,
+    "blind": False,
+}
 
 
 def stack(parts: Sequence[Diagnoses]) -> Diagnoses:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from types import MappingProxyType
 from typing import NamedTuple
 
 import numpy as np
@@ -18,6 +19,15 @@ from evinet.gas.limits import Floats, pick, row_limits
 from evinet.gas.names import PAPER_GASES
 
 _CLIMBING = 2.0  # a level that is climbing ranks like one this many times as high
+_DAY_S, _YEAR_DAYS = 86400, 365.25
+_SHORT_RISE_DAYS = 90  # a rise of less is told by its amount and its days, and not by the year
+
+
+class Start(NamedTuple):
+    """Where a burst or a rise began."""
+
+    level: float
+    time: float  # Unix seconds
 
 
 class Trend(NamedTuple):
@@ -27,6 +37,8 @@ class Trend(NamedTuple):
     rates: Mapping[str, float]  # by channel, in its unit a year
     rising: tuple[str, ...]  # the channels in a burst or a rise
     blind: tuple[str, ...] = ()  # the channels that bear on the condition, and have no sound sensor
+    sensor_failing: bool = False  # one keeps failing, and never gave a value to tell its channels by
+    starts: Mapping[str, Start] = MappingProxyType({})  # of the channels in `rising`
 
 
 def with_trends(diagnoses: Diagnoses, trends: Sequence[Trend | None]) -> Diagnoses:
@@ -36,6 +48,7 @@ def with_trends(diagnoses: Diagnoses, trends: Sequence[Trend | None]) -> Diagnos
     found, places = diagnoses, {name: place for place, name in enumerate(diagnoses.channels)}
     least = np.full(len(found), UNKNOWN)
     rates, rising, blind = found.rates.copy(), found.rising.copy(), found.blind.copy()
+    gains, gain_days, failing = found.gains.copy(), found.gain_days.copy(), found.sensor_failing.copy()
     for row, (trend, known) in enumerate(zip(trends, found.condition != UNKNOWN, strict=True)):
         if trend and known:
             least[row] = trend.least_condition
@@ -43,6 +56,14 @@ def with_trends(diagnoses: Diagnoses, trends: Sequence[Trend | None]) -> Diagnos
                 rates[row, places[name]] = trend.rates[name]
             rising[row] |= [name in trend.rising for name in places]
             blind[row] |= [name in trend.blind for name in places]
+            failing[row] |= trend.sensor_failing
+            for name in trend.starts.keys() & places:
+                cell, start = (row, places[name]), trend.starts[name]
+                days, gain = (found.times[row] - start.time) / _DAY_S, found.values[cell] - start.level
+                if 0 <= days < _SHORT_RISE_DAYS and gain > 0:
+                    gains[cell], gain_days[cell] = gain, days
+                    if name in trend.rates:
+                        rates[cell] = gain / max(days, 1) * _YEAR_DAYS
     if (least <= NORMAL).all() and not rising.any():
         return replace(found, rates=rates)
 
@@ -66,6 +87,9 @@ def with_trends(diagnoses: Diagnoses, trends: Sequence[Trend | None]) -> Diagnos
         rates=rates,
         rising=rising,
         blind=blind,
+        sensor_failing=failing,
+        gains=gains,
+        gain_days=gain_days,
     )
     if found.normal is None or not raised.any():
         return result
@@ -76,8 +100,9 @@ def with_trends(diagnoses: Diagnoses, trends: Sequence[Trend | None]) -> Diagnos
         least_risk = np.array([0, found.model.risk_limit, *RISK_LIMITS])[condition]
     # Carbon monoxide or moisture alone names no fault.
     names_fault = np.array([name in (GASES if transformer else found.features) for name in found.channels])
-    seen = (rising & names_fault & ~blind).any(axis=1) | ~(rising | blind).any(axis=1)
-    result = _without_types(result, found.normal, raised & ~seen & (blind & names_fault).any(axis=1))
+    seen = (rising & names_fault & ~blind).any(axis=1) | ~((rising | blind).any(axis=1) | failing)
+    unseen = (blind & names_fault).any(axis=1) | failing
+    result = _without_types(result, found.normal, raised & ~seen & unseen)
     return _with_faults(result, found.normal, raised, seen, np.maximum(found.risk, least_risk))
 
 

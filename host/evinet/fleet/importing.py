@@ -108,8 +108,6 @@ def check_importable(table: Table, asset: str | None) -> None:
 
 def as_typed_in(table: Table, now: float) -> Table:
     """A sample from `read_sample`. Whoever typed it can correct it at once, so a slip is refused."""
-    if table.bad.any():
-        raise EvinetError(str(table.problems[0]))
     if table.require_times().seconds()[0] > now + _DAY_S:
         raise EvinetError("the sample's date is in the future")
     return replace(table, name="typed in")

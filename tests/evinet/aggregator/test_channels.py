@@ -107,3 +107,27 @@ def test_a_channel_that_goes_missing_is_blind_unless_the_node_was_set_up_without
 def test_a_nodes_readings_are_diagnosed_whichever_model_of_the_gases_it_runs(rig):
     rig.send(rig.node(model=replace(gas_model(), risk_limit=0.123)).measure(rig.now - HOUR, ARCING))
     assert rig.state().diagnosis == "D2"
+
+
+def test_a_sensor_that_is_miswired_from_the_start_raises_one_alarm_that_a_backlog_leaves_alone(rig):
+    node, without_hydrogen = rig.node(), (float("nan"), *HEALTHY[1:])
+
+    def send_backlog():
+        for hour in range(6):
+            rig.now += HOUR
+            node.measure(rig.now, (*without_hydrogen[:-2], HEALTHY[-2] + hour / 10, HEALTHY[-1]))
+        rig.send(node)
+
+    node.health = HEALTH._replace(failing_sensors=1)
+    send_backlog()
+    assert rig.events() == []  # only the newest reading is known to have failed
+    for _ in range(3):
+        send_backlog()
+    state = rig.state()
+    assert (state.condition, state.diagnosis) == ("watch", None)
+    assert state.reason.startswith("A sensor keeps failing")
+    node.health = HEALTH
+    send_backlog()
+    assert [(event.alarm.kind, event.change) for event in rig.events()] == [("blind", "raised")]
+    rig.run(3, {node: None})
+    assert (rig.alarms(is_open=True), rig.state().condition) == ([], "normal")

@@ -3,8 +3,9 @@
 import numpy as np
 import pytest
 
+from evinet.alarms import AssetWatch
 from evinet.alarms.blindness import measurements
-from evinet.assets import ACT, WATCH
+from evinet.assets import ACT, WATCH, Asset
 from evinet.channels import measured
 from evinet.gas import GASES
 from tests.support.monitors import HEALTHY, HOUR, calls, feed, quiet_log, raised
@@ -169,3 +170,63 @@ def test_one_reading_is_judged_as_a_table_is():
     rows = rows[(rows[:, :3] == 0).sum(axis=1) != 1]  # but for a monitor of one gas, which may read zero
     for row, kept in zip(rows.tolist(), ~np.isnan(measured(channels, rows)), strict=True):
         assert list(measurements(dict(zip(channels, row, strict=True)))) == list(np.compress(kept, channels))
+
+
+def test_traces_that_dip_to_zero_together_are_not_stuck(watch):
+    times, values = quiet_log(300, levels=(2.2, 1, 0, 0, 0, *NINE_LEVELS[5:]), floor=0, noise=0.1)
+    values[[100, 200, 201], :2] = 0
+    assert feed(watch, times, values, channels=NINE) == []
+
+
+@pytest.mark.parametrize("traces", [[], [300, 900, 901, 2000, 5000]])
+def test_a_new_unit_whose_fault_gases_rest_at_zero_for_years_is_one_alarm(watch, traces):
+    times, values = quiet_log(6000, levels=(0, 0, 0, 0, 0, *NINE_LEVELS[5:]), floor=0)
+    values[traces, 0] = 1.5
+    told = calls(feed(watch, times, values, channels=NINE))
+    assert told == [("stuck", "raised"), *[("stuck", "cleared")] * bool(traces)]
+
+
+def test_low_gases_that_fail_to_zero_twice_are_stuck_twice(watch):
+    times, values = quiet_log(900, levels=(1, 1, 1, 1, 0, *NINE_LEVELS[5:]), floor=0, noise=0.1)
+    values[100:140, :5] = values[500:800, :5] = 0
+    told = calls(feed(watch, times, values, channels=NINE))
+    assert told == [("stuck", "raised"), ("stuck", "cleared")] * 2
+
+
+def test_a_sensor_that_never_worked_is_blind_until_it_stops_failing(watch, gas_model):
+    times, values = quiet_log(60)
+    values[:40, 0] = np.nan
+    assert feed(watch, times[:2], values[:2], sensor_failed=True) == []
+    assert calls(feed(watch, times[2:20], values[2:20], sensor_failed=True)) == [("blind", "raised")]
+    watch = AssetWatch.from_bytes(watch.to_bytes(), Asset("t1"), gas_model)
+    assert feed(watch, times[20:40], values[20:40]) == []  # a backlog, which says nothing of the sensors
+    assert watch.trend.least_condition == WATCH
+    assert calls(feed(watch, times[40:], values[40:], sensor_failed=False)) == [("blind", "cleared")]
+    assert watch.trend is None
+
+
+def test_a_further_failure_does_not_hide_a_sensor_that_never_worked(watch):
+    times, values = quiet_log(60, levels=NINE_LEVELS)
+    values[:, 0], values[30:, NINE.index("moisture")] = np.nan, np.nan
+    events = feed(watch, times, values, channels=NINE, sensor_failed=True)
+    assert calls(events) == [("blind", "raised"), ("blind", "escalated")]
+    assert watch.trend.least_condition == WATCH
+
+
+def test_a_sound_node_makes_up_for_a_sensor_that_never_worked(watch):
+    times, values = quiet_log(10)
+    feed(watch, times, values, sensor_failed=True)
+    assert watch.trend.sensor_failing
+    feed(watch, times, values, node="b")
+    assert watch.trend is None
+
+
+@pytest.mark.parametrize(("start", "failure"), [(1, np.nan), (30, np.nan), (30, 0)])
+def test_a_failing_sensor_and_its_blind_channel_are_one_alarm(watch, start, failure):
+    times, values = quiet_log(100, levels=(60, 40, 30, 20, 0))
+    values[start:70, 0] = failure
+    events = []
+    for rows, failed in ((slice(start), False), (slice(start, 70), True), (slice(70, None), False)):
+        events += feed(watch, times[rows], values[rows], sensor_failed=failed)
+    assert [alarm.kind for alarm in raised(events, "node")] == ["blind"]
+    assert watch.alarms == []

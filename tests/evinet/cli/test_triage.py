@@ -2,6 +2,7 @@
 
 import csv
 import json
+import re
 from datetime import date, datetime, timedelta
 from pathlib import Path
 
@@ -15,6 +16,7 @@ from evinet.model import load_model
 from evinet.reports import diagnose_table, judged, samples
 from evinet.reports.triage import triage, triage_tables
 from evinet.tables import read_table
+from tests.support.monitors import quiet_log, with_rise
 
 INPUTS = Path(__file__).parents[2] / "inputs"
 HEADER = "Transformer,Date,H2,CH4,C2H6,C2H4,C2H2\n"
@@ -171,6 +173,19 @@ def test_a_monitors_fault_shows_in_a_last_row_with_a_bad_value(listed, last):
     rows = [f"M,2026-05-{day:02},{8 + day % 3},3,2,3,{330 + day}" for day in range(1, 25)]
     Path("t.csv").write_text(HEADER + "\n".join([*rows, f"M,2026-05-25,{last}"]))
     assert conditions(listed("t.csv")) == {"M": "act"}
+
+
+def test_a_monitors_short_rise_is_told_by_its_amount_and_its_days(listed):
+    times, values = quiet_log(600)
+    values = with_rise(times, values, len(times) - 37, "c2h2", per_day=9.5)
+    rows = (
+        f"M,{time:.0f},{','.join(map(str, row))}" for time, row in zip(times, values.round(1), strict=True)
+    )
+    Path("t.csv").write_text(HEADER + "\n".join(rows))
+    unit = listed("t.csv")["M"]
+    gain, days = re.search(r"up ([\d.]+) ppm in (\d+) days", unit["reason"]).groups()
+    assert (float(gain), int(days)) == (pytest.approx(57, abs=2), 6)
+    assert unit["rates"]["c2h2"] == pytest.approx(9.5 * 365, rel=0.15)
 
 
 def test_a_file_whose_only_row_has_a_bad_value_is_still_judged(listed):
