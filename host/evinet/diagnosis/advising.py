@@ -171,11 +171,16 @@ def _level(found: Diagnoses, row: int, name: str) -> str:
     if passed := [level for level in own if level is not None and value > level]:
         text += f", over its limit of {amount(name, max(passed))}"
     if (gain := found.gains[row, place]) > 0:
-        days = round(float(found.gain_days[row, place]))
-        text += f", up {amount(name, gain)} " + (f"in {days} days" if days > 1 else "in about a day")
+        text += f", up {amount(name, gain)} {_span(float(found.gain_days[row, place]))}"
     elif found.rising[row, place]:
         text += f", rising by {amount(name, round_rate(rate))} a year" if rate > 0 else ", after a rise"
     return text
+
+
+def _span(days: float) -> str:
+    if days >= 2:
+        return f"in {days:.0f} days"
+    return f"in {days * 24:.0f} hours" if days * 24 >= 2 else "within two hours"
 
 
 def _action(

@@ -64,6 +64,9 @@ def test_a_healthy_monitor_does_not_clear_what_the_laboratory_found(watch):
 def test_a_burst_at_the_end_of_an_imported_history_alarms_until_a_node_finds_it_gone(watch, gas_model):
     times, values = quiet_log(200)
     history = replay(gas_model, times[:100], with_burst(values, 90, "h2", 35)[:100])
-    (event,) = watch.restate(history.last, times[100])
+    verdict = Verdict(history.conditions[-1], rising=history.trends[-1].rising)
+    reading = dict(zip(history.channels, history.values[-1].tolist(), strict=True))
+    last = Observation("file", "monitor", times[99], reading, verdict, times[1] - times[0])
+    (event,) = watch.restate(last, times[100])
     assert (event.alarm.severity, event.alarm.features) == ("warning", ("h2",))
     assert [event.change for event in feed(watch, times[100:], values[100:])] == ["cleared"]
