@@ -11,10 +11,14 @@ from evinet.aggregator.batch import Batch
 from evinet.aggregator.state import SiteState
 from evinet.aggregator.watching import WatchedAsset
 from evinet.alarms.alarm import utc_time
+from evinet.assets import UNKNOWN
 from evinet.diagnosis import with_trends
 from evinet.fleet.imported import assess_imported
 from evinet.fleet.judging import Round, judge
+from evinet.fleet.states import is_out_of_date
 from evinet.model import Model
+from evinet.store.alarms import OpenAlarm
+from evinet.store.readings import last_sound_reading
 
 
 def present_states(
@@ -54,12 +58,25 @@ def with_imports(db: Connection, state: SiteState, batches: Sequence[Batch], now
         current, by_imports = [], []
         for row in batch.current:
             asset = state.assets[batch.rounds[row].asset.id]
-            if asset.by_imports and asset.by_imports.urgency > by_nodes[row]:
+            if _imports_decide(db, asset, batch.rounds[row], by_nodes[row]):
                 by_imports.append(_by_imports(asset))
             else:
                 current.append(row)
         result += [_without_empty_rounds(replace(batch, current=current)), *by_imports]
     return result
+
+
+def _imports_decide(db: Connection, asset: WatchedAsset, now: Round, by_nodes: tuple[int, float]) -> bool:
+    """`by_nodes` is the condition and the urgency that the nodes give."""
+    if not asset.by_imports or asset.by_imports.urgency <= by_nodes:
+        return False
+    if by_nodes[0] != UNKNOWN:
+        return True
+    alarms = [
+        OpenAlarm(each.subject, each.severity, round(each.raised * 1000)) for each in asset.watch.alarms
+    ]
+    last = last_sound_reading(db, asset.entry.row_id, now.time_ms) if now.readings else None
+    return not is_out_of_date(asset.by_imports, alarms, last)
 
 
 def _assess(db: Connection, state: SiteState, assets: Sequence[WatchedAsset], now_ms: int) -> None:

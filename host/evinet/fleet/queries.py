@@ -17,7 +17,7 @@ from evinet.assets import UNKNOWN
 from evinet.fleet.imported import Assessment, assess_imported
 from evinet.fleet.judging import Round, Track, voting
 from evinet.fleet.latest import latest_streams
-from evinet.fleet.states import AssetState, AssetSummary, assess_rounds, with_last_sound
+from evinet.fleet.states import AssetState, AssetSummary, assess_rounds, is_out_of_date, with_last_sound
 from evinet.fleet.trends import trend_from_json
 from evinet.model import Model
 from evinet.store import alarms, schema
@@ -142,7 +142,12 @@ class Queries:
         }
         groups = defaultdict(list)
         for key, entry in entries.items():
-            if rounds[key].readings or key not in imported:
+            # An alarm outlasts the node that raised it.
+            if (
+                rounds[key].readings
+                or key not in imported
+                or is_out_of_date(imported[key], open_alarms.get(key, ()), None)
+            ):
                 groups[entry.site, self.model_of(entry)].append(key)
         live: dict[int, Assessment] = {}
         for (site_name, model), keys in groups.items():

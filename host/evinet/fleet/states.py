@@ -5,12 +5,12 @@ from dataclasses import dataclass, replace
 from datetime import date
 from functools import cached_property
 from itertools import compress
-from math import nan
+from math import inf, nan
 
 import numpy as np
 
 from evinet.alarms.alarm import NODE_ACTIONS, utc_time
-from evinet.assets import ACT, CONDITIONS, INVESTIGATE, NORMAL, UNKNOWN
+from evinet.assets import ACT, CONDITIONS, INVESTIGATE, NORMAL, UNKNOWN, WATCH
 from evinet.diagnosis import Diagnoses, Trend, advise, with_trends
 from evinet.diagnosis.wording import describe_class
 from evinet.fleet.imported import Assessment
@@ -102,6 +102,19 @@ def with_last_sound(unknown: Assessment, last: SoundReading, has_nodes: bool, to
     )
 
 
+def is_out_of_date(imports: Assessment, alarms: Sequence[OpenAlarm], last: SoundReading | None) -> bool:
+    """Whether something worse was seen after the imported reading that an asset stands by.
+
+    That reading must then not stand in for nodes that have fallen silent.
+    """
+    seen = [(each.raised_ms, _ALARM_CONDITIONS[each.severity]) for each in alarms if each.subject == "asset"]
+    if last:
+        seen.append((last.time_ms, CONDITIONS.index(last.condition)))
+    line = imports.line
+    sampled_ms = line.sampled.timestamp() * 1000 if line.sampled else -inf
+    return any(time_ms > sampled_ms and condition > line.condition for time_ms, condition in seen)
+
+
 @dataclass(frozen=True)
 class AssetState:
     """One asset now. It has at least one of `by_nodes` and `by_imports`."""
@@ -118,14 +131,26 @@ class AssetState:
     def rank(self) -> tuple[object, ...]:
         """Its place in the triage list. An open alarm holds it up there when its evidence has gone."""
         group, *within = rank(self.line)
-        held = (_ALARM_CONDITIONS[alarm.severity] for alarm in self.alarms if alarm.subject == "asset")
-        return min([group, *(-condition for condition in held)]), *within
+        return min(group, -_ALARM_CONDITIONS[self.severity]) if self.severity else group, *within
+
+    @cached_property
+    def severity(self) -> str | None:
+        """Of the worst open alarm on the asset itself."""
+        own = (alarm.severity for alarm in self.alarms if alarm.subject == "asset")
+        return max(own, key=_SEVERITIES.index, default=None)
 
     @cached_property
     def deciding(self) -> Assessment:
         """The more urgent of the two. The nodes decide between equals, since their readings are newer."""
-        candidates = [each for each in (self.by_nodes, self.by_imports) if each]
-        return max(candidates, key=lambda each: (each.line.condition, each.line.diagnosis["urgency"] or 0))
+        nodes, imports = self.by_nodes, self.by_imports
+        if (
+            nodes
+            and imports
+            and nodes.line.condition == UNKNOWN
+            and is_out_of_date(imports, self.alarms, self.last_sound)
+        ):
+            return nodes
+        return max(filter(None, (nodes, imports)), key=lambda each: each.urgency)
 
     @property
     def sources_disagree(self) -> bool:
@@ -138,6 +163,13 @@ class AssetState:
     @cached_property
     def line(self) -> TriageEntry:
         """Its line of the triage list."""
+        line = self._line_of_both_sources()
+        if line.condition == UNKNOWN and self.severity:
+            reason = f"{line.reason} Its {self.severity} alarm is still open."
+            return replace(line, reason=reason, action=f"Take a sample at once. {line.action}")
+        return line
+
+    def _line_of_both_sources(self) -> TriageEntry:
         line, other = self.deciding.line, self.by_imports if self.deciding is self.by_nodes else self.by_nodes
         if other is None:
             return line
@@ -149,9 +181,11 @@ class AssetState:
             said.append(f"{'Its monitor' if other is self.by_nodes else 'Its samples'}: {theirs.reason}")
         elif self.sources_disagree:
             said.append(f"{whose} disagrees, and says {theirs.condition_name}.")
+        elif line.condition == UNKNOWN:
+            said.append(f"{whose} is older, and said {theirs.condition_name}.")
         # A monitor does not take the place of the routine sample.
         due = self.by_imports.line if self.by_imports and self.by_imports.line.laboratory else line
-        if line.condition >= INVESTIGATE and line.resample_by:
+        if line.condition not in (NORMAL, WATCH) and line.resample_by:
             due = min(due, line, key=lambda each: each.resample_by or date.max)
         return replace(line, reason=" ".join(said), resample_by=due.resample_by, overdue=due.overdue)
 
@@ -208,7 +242,7 @@ class AssetState:
             fresh_nodes=fresh_nodes,
             distrusted=distrusted,
             alarms=len(self.alarms),
-            severity=max((alarm.severity for alarm in own), key=_SEVERITIES.index, default=None),
+            severity=self.severity,
             since=min((alarm.raised_ms / 1000 for alarm in own), default=None),
             muted_until=self.mute and self.mute.until_ms / 1000,
         )

@@ -159,6 +159,34 @@ def test_the_worse_of_a_sample_and_a_monitor_counts_and_their_disagreement_is_to
     assert "sample, of 2027-01-10, disagrees" in rig.state("T2").reason
 
 
+@pytest.mark.parametrize("fate", ["silent", "revoked"])
+def test_an_older_normal_sample_does_not_stand_in_for_a_monitor_that_saw_an_arc(rig, fate):
+    store(rig, f"T1,2027-01-10,,{CLEAN}")
+    rig.run(3, {rig.node(): ARCING})
+    if fate == "revoked":
+        rig.site.revoke("n1")
+    rig.now += 48 * HOUR
+    rig.aggregator.tick()
+    state = rig.state()
+    assert (state.condition, state.severity, state.overdue) == (None, "critical", True)
+    for said in ("said act, D2", "of 2027-01-10, is older, and said normal", "critical alarm is still open"):
+        assert said in state.reason
+    assert state.action.startswith("Take a sample at once.")
+    assert published(rig)[-1] == ("T1", None, "critical")
+
+    store(rig, f"T1,2027-01-17,,{CLEAN}")
+    assert rig.state().condition == published(rig)[-1][1] == "normal"
+
+
+def test_a_sample_stands_in_for_a_monitor_that_was_well_when_it_fell_silent(rig):
+    store(rig, f"T1,2027-01-10,,{CLEAN}")
+    rig.run(3, {rig.node(): None})
+    rig.now += 48 * HOUR
+    rig.aggregator.tick()
+    assert rig.state().condition == published(rig)[-1][1] == "normal"
+    assert "No reading has come since" in rig.state().reason
+
+
 def test_the_commands_work_from_an_empty_folder(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
 

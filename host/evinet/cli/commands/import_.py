@@ -67,7 +67,7 @@ def import_(
             if undo is None:
                 return _list(queries, place.name, output_format)
             row = undo_import(queries, place.name, undo, author_or_user(by))
-            return remark(f"Undid import {row.number} of {row.file}: {row.added:,} readings are taken out.")
+            return remark(f"Undid import {row.number} ({row.file}). Readings taken out: {row.added:,}.")
 
     own_model = load_model(model) if model else None
     features = (own_model or _site_model(site, asset)).features

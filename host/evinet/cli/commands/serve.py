@@ -24,7 +24,9 @@ def _option(panel: str, text: str, **more: object) -> object:
 def serve(
     context: typer.Context,
     site: SiteOption = DEFAULT_PATH,
-    name: Annotated[str | None, typer.Option(help="The name of a new site; by default its folder's.")] = None,
+    name: Annotated[
+        str | None, typer.Option(help="The name of a new site; by default its folder's, or a random one.")
+    ] = None,
     model: Annotated[
         Path | None,
         typer.Option(help="The model of assets that have none of their own. The site remembers it."),
