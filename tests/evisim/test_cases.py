@@ -51,7 +51,11 @@ def test_a_bad_or_empty_row_keeps_its_place_and_every_key(run_evinet, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("rows", "status"), [("arc,400,150,30,210,260\ntypo,1,x,1,1,1\noff,0,0,0,0,0", 0), ("typo,1,x,1,1,1", 1)]
+    ("rows", "status"),
+    [
+        ("arc,400,150,30,210,260\ntypo,1,x,1,1,0\nhot,x,400,100,1000,0\noff,0,0,0,0,0", 0),
+        ("typo,-5,x,-5,-5,-5", 1),
+    ],
 )
 def test_rows_are_named_and_their_problems_told_as_diagnose_does(rows, status, tmp_path, capsys, monkeypatch):
     monkeypatch.setattr(signal, "signal", lambda *_: None)

@@ -62,7 +62,7 @@ class Samples:
 
     def diagnoses_of(self, rows: Rows) -> Diagnoses:
         if self.given is not None:
-            return self.given[rows]
+            return never_normal(self.given[rows], self.unreadable[rows])
         return self._all[rows] if len(self) <= ROWS_AT_ONCE else self._diagnose(rows)
 
     def blocks(self) -> Iterator[tuple[Rows, Diagnoses]]:

@@ -93,7 +93,7 @@ def simulate(
         context = samples_of(chosen, [table]).context
         found = simulate_cases(
             chosen,
-            table.values,
+            table.sound_values,
             nodes or _DEFAULT_NODES,
             noise or 0.0,
             faults,
