@@ -40,7 +40,7 @@ def test_the_real_cases_under_micropython_agree_with_diagnose(run_evinet, dga):
 
 def test_a_bad_or_empty_row_keeps_its_place_and_every_key(run_evinet, tmp_path):
     (tmp_path / "t.csv").write_text(
-        "h2,ch4,c2h6,c2h4,c2h2\n400,150,30,210,260\n1,x,1,1,1\n0,0,0,0,0\n900,,,,\n"
+        "h2,ch4,c2h6,c2h4,c2h2\n400,150,30,210,260\n1,x,1,1,0\n0,0,0,0,0\n900,,,,\n"
     )
     process = run_evinet("simulate", "--cases", tmp_path / "t.csv", "--fault", "stuck:1", "--format", "json")
     rows = lines(process)
