@@ -11,7 +11,6 @@ from collections.abc import Awaitable, Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from functools import partial
-from itertools import takewhile
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -32,7 +31,8 @@ log = logging.getLogger(__name__)
 
 UNANSWERED_S = 60.0  # a reading may wait this long for the aggregator before that counts as a trouble
 _SPOOL_BYTES = 1 << 20  # the most that the firmware allows
-_STAGGER_S = 0.025  # between two assets' readings, so that few connections are open at once
+# Assets are read a few at a time, which costs less than one by one, and keeps few connections open at once.
+_ASSETS_AT_ONCE, _STAGGER_S = 5, 0.1
 _SPARE_FILES = 200
 _WATCH_S = 2.0
 _AFTER_CRASH_S = 30
@@ -151,7 +151,7 @@ class Poller:
         tasks = {asyncio.create_task(self._keep_going("", partial(self._watch, nodes, clock)))}
         # Each node keeps the place in the schedule at which it begins. On a slow computer this loop comes
         # round more slowly, and so the readings lie as far apart as that computer needs.
-        for together in takewhile(lambda _: not stopping.is_set(), by_asset.values()):
+        for count, together in enumerate(by_asset.values(), 1):
             for each in together:
                 each.node.begin(clock.now_ms())
                 link = Link(
@@ -163,7 +163,8 @@ class Poller:
                 hear = partial(self._hear_reader, each.name)
                 read = partial(runtime.keep_reading, each.node, each.drivers, link, hear)
                 tasks |= {asyncio.create_task(self._keep_going(each.name, job)) for job in (link.run, read)}
-            await asyncio.sleep(_STAGGER_S)
+            if count % _ASSETS_AT_ONCE == 0 and not stopping.is_set():
+                await asyncio.sleep(_STAGGER_S)
         await stopping.wait()
         while tasks:  # before Python 3.12, `wait_for` can swallow a cancellation
             for task in tasks:
