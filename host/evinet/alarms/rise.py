@@ -88,13 +88,15 @@ def _describe(
         return max(clock - middle.time, 1.0) * (level - start) / gained_since
 
     took = duration(base)
-    span = f"{took / DAY:.0f} days" if took >= 2 * DAY else f"{max(took / 3600, 1):.0f} h"
+    span = f"about {took / DAY:.0f} days" if took >= 2 * DAY else f"about {took / 3600:.0f} h"
+    if took < 3600:
+        span = "under an hour"
     rise = f"from {amount(name, base)} to {amount(name, level)}"
     return Symptom(
         "rise",
         (name,),
         time,
-        f"{channel(name).label} rose {rise} in about {span}, up to {date_text(time)}.",
+        f"{channel(name).label} rose {rise} in {span}, up to {date_text(time)}.",
         ACT if name == "c2h2" or (grade > 2 and name in GASES) else INVESTIGATE,
         grade=grade,
         onset=time - max(took, duration(lows[0].level)),

@@ -150,9 +150,12 @@ class AssetWatch:
                 return []
         if source is None or latest is None or latest.time <= source.clock:
             source = self._start_imports_at(latest.time if latest else -inf)
-        for reading in (before, latest):
-            if reading and (reading is latest or reading.time > source.clock):
-                source.observe(self._rules, reading._replace(kind="laboratory"))
+        if before and before.time > source.clock:
+            source.observe(self._rules, before._replace(kind="laboratory"))
+            # It comes without a verdict, but it is what a new alarm's gases are compared with.
+            source.calm, source.calm_time = measurements(before.values), before.time
+        if latest:
+            source.observe(self._rules, latest._replace(kind="laboratory"))
         # A monitor's file goes stale as its monitor would, and a node may then clear what it raised.
         source.interval = latest.interval if latest and latest.kind == "monitor" else 0.0
         events = self._apply(_IMPORTED, now, latest.verdict if latest else Verdict())

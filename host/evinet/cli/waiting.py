@@ -23,17 +23,21 @@ class _Line:
         self.silent_since = self._task_since = time.monotonic()
         self._task = "Working"
         self._share: float | None = None
+        self._share_since = self._task_since
 
     def hear(self, task: str, share: float | None) -> None:
         if task != self._task:
             self._task_since = time.monotonic()
+        self._share_since = time.monotonic()
         self._task, self._share = ("Working", None) if share == 1 else (task, share)
 
     def show(self) -> None:
         now, task, share = time.monotonic(), self._task, self._share
         spent_s = now - self._task_since
         if share:
-            text = f"{task}: {share:.0%}, about {spent_s * (1 - share) / share:.0f} s left"
+            # By the pace of the finished steps, so that one slow step does not multiply the estimate.
+            left_s = (self._share_since - self._task_since) / share - spent_s
+            text = f"{task}: {share:.0%}" + f", about {left_s:.0f} s left" * (left_s >= 1)
         else:
             text = f"{task}: {spent_s:.0f} s"
         with self.lock, suppress(OSError):

@@ -107,7 +107,10 @@ def _only_add_up(found: Diagnoses) -> NDArray[np.bool_]:
     if not is_transformer(found.features):
         return np.zeros(len(found), bool)
     limits = row_limits(found.assets, found.times, found.channels)
-    by_itself = found.rising.any(axis=1) | (limits.firm_condition(found.values) > NORMAL)
+    over_watch = pick(found.channels, found.values, GASES) > limits.gases[..., 0]
+    by_itself = (
+        found.rising.any(axis=1) | over_watch.any(axis=1) | (limits.firm_condition(found.values) > NORMAL)
+    )
     return (judge_levels(found.channels, found.values, limits).of_gases > NORMAL) & ~(
         by_itself | limits.tap_changer
     )
@@ -131,7 +134,7 @@ def _reason(
             sentences.append("No gas is over its own limit, but together they are.")
     if condition > NORMAL and (sentences or found.node_condition[row].max() > NORMAL):
         if found.flat[row] and set(matters) <= set(GASES):
-            sentences.append("The gases have not risen for two years.")
+            sentences.append("For two years the gases have not risen by more than samples scatter.")
         if found.diagnosis[row] >= 0:
             sentences += _fault_sentences(found, row)
         elif set(matters) & set(found.features):

@@ -47,7 +47,7 @@ def cautions(found: Diagnoses, node_names: Sequence[str] | None = None) -> list[
     for rows, text in (
         (unknown & ~measured, "nothing measured"),
         (found.distrusted.any(axis=1) & unknown, "no trusted node"),
-        (found.novel & typed, "unlike any training case"),
+        (found.novel & typed, "unusual readings, so the diagnosis is less sure"),
         (found.disputed, "nodes disagree"),
         (found.outvoted_fault, "an outvoted node sees a fault"),
     ):

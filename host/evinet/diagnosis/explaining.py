@@ -134,7 +134,12 @@ def explain(
     sentences.append(
         f"{name} rests most on {listed(levels)}." if levels else f"No one reading decides {name}."
     )
-    if len(views) > 1:
+    if transformer:
+        for view in views:
+            if len(views) > 1 and view["favours"] != name:
+                looked_at = view["view"].replace("excesses", "amounts")
+                sentences.append(f"Judged only by the {looked_at}, it would be {view['favours']}.")
+    elif len(views) > 1:
         dissent = "".join(f"; the {v['view']} favour {v['favours']}" for v in views if v["favours"] != name)
         sentences.append(
             f"{sum(v['favours'] == name for v in views)} of {len(views)} views favour {name}{dissent}."

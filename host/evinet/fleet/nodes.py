@@ -113,7 +113,7 @@ def _health(node: NodeRow, streams: list[Stream], alarm_kinds: Set[str], now_ms:
         missing=sum(stream.missing for stream in streams),
         boots=last_heard.progress.boot,
         uptime=last_heard.progress.uptime_ms / 1000,
-        free_heap=health.get("free_heap"),
+        free_heap=health.get("free_heap") or None,  # a polled node has no heap of its own
         largest_block=health.get("largest_block") or None,
         signal_dbm=health.get("signal_dbm") or None,
         reset_cause=_named(wire_host.RESET_CAUSES, health.get("reset_cause")),

@@ -159,8 +159,9 @@ def _scale_of_rows(table: Table) -> NDArray[np.float64]:
 
 def _note_high_limits(table: Table, known: Channel, below: NDArray[np.float64]) -> None:
     if (rows := np.flatnonzero(below > known.negligible)).size:
+        limits = " to ".join(f"{limit:g}" for limit in sorted({below[rows].min(), below[rows].max()}))
         text = (
-            f"{label_of(known.name)} is only given as below {below[rows].max():g} {known.unit} on "
+            f"{label_of(known.name)} is only given as below {limits} {known.unit} on "
             f"{some_of(rows, 5, table.where)}; a limit that high rules nothing out, "
             "so it counts as not measured"
         )

@@ -87,7 +87,7 @@ def _announce(running: "Rehearsal", minutes: float) -> None:
     for entry in running.assets:
         unit, first = place_of(entry.number)
         remark(f"{entry.asset.display_name} has the SCADA registers from {first} of unit {unit}.")
-    remark(f"Ctrl-C ends the rehearsal and removes it, as will happen after {minutes:g} minutes.")
+    remark(f"Ctrl-C ends the rehearsal and removes it, as will happen after {minutes:g} min.")
 
 
 def _show(asset: str, monitor: "StandIn") -> None:

@@ -178,6 +178,15 @@ def test_an_older_normal_sample_does_not_stand_in_for_a_monitor_that_saw_an_arc(
     assert rig.state().condition == published(rig)[-1][1] == "normal"
 
 
+@pytest.mark.parametrize("files", [1, 2])
+def test_an_imported_alarm_gives_the_gases_of_the_sample_before(rig, files):
+    rows = f"T1,2026-01-10,,{CLEAN}", f"T1,2027-01-10,,{ARC}"
+    for file in [rows] if files == 1 else zip(rows):
+        store(rig, *file)
+    (raised,) = [event for batch in rig.batches for event in batch.events]
+    assert "H2 900 ppm (was 8 ppm on 2026-01-10)" in raised.alarm.summary
+
+
 def test_a_sample_stands_in_for_a_monitor_that_was_well_when_it_fell_silent(rig):
     store(rig, f"T1,2027-01-10,,{CLEAN}")
     rig.run(3, {rig.node(): None})

@@ -2,6 +2,7 @@
 
 import io
 import sys
+from types import SimpleNamespace
 
 import pytest
 
@@ -34,8 +35,20 @@ def test_a_terminal_shows_the_task_and_its_share_and_then_only_the_output(impati
         remark("took five gases")
         for number in counted(range(4), "Diagnosing"):
             if number == 1:
-                wait_until(lambda: terminal.shown[-1].startswith("Diagnosing: 25%, about "))
+                wait_until(lambda: terminal.shown[-1].startswith("Diagnosing: 25%"))
     assert terminal.shown == ["took five gases", ""]
+
+
+def test_one_slow_step_does_not_multiply_the_time_left(impatient, monkeypatch):
+    clock = SimpleNamespace(now=0.0, monotonic=lambda: clock.now)
+    monkeypatch.setattr(waiting, "time", clock)
+    monkeypatch.setattr(sys, "stderr", terminal := Terminal())
+    with waiting.showing_progress():
+        report("Comparing", 0)
+        clock.now = 2
+        report("Comparing", 0.1)
+        for clock.now, text in ((5, "Comparing: 10%, about 15 s left"), (40, "Comparing: 10%")):
+            wait_until(lambda text=text: terminal.shown[-1] == text)
 
 
 def test_a_quick_command_shows_nothing(monkeypatch):

@@ -85,6 +85,19 @@ def test_reasons_name_the_gas_that_drove_the_diagnosis():
     json.dumps(found.to_dict(), allow_nan=False)
 
 
+def test_a_reason_calls_no_gas_within_its_limit_that_is_over_the_level_to_watch():
+    alone, together = (
+        reasons(load_model(), [h2, ch4, 5, 2, 0]).sentences[0] for h2, ch4 in ((1, 111), (50, 60))
+    )
+    assert alone.startswith("Watch. Methane is 111 ppm.")
+    assert ("together they are" in alone, "together they are" in together) == (False, True)
+
+
+def test_reasons_say_plainly_where_the_model_is_of_two_minds():
+    said = reasons(load_model(), [800, 130, 20, 220, 330]).sentences
+    assert "Judged only by the amounts of all gases, it would be D1." in said
+
+
 def test_reasons_name_the_classical_methods_that_differ_and_the_gas_to_measure():
     assert reasons(
         load_model(), TYPICAL["T3"], zones={"rogers": "T1", "iec_60599": "T3"}

@@ -86,7 +86,7 @@ def test_a_high_detection_limit_rules_nothing_out():
     table = read_table(INPUTS / "high-detection-limit.csv")
     np.testing.assert_equal(table.values, [[nan] * 5, [5, 2, 1, 1, nan]])
     assert table.below["c2h2"].tolist() == [10, 35]
-    assert "C2H2 is only given as below 35 ppm" in serious(table)[-1]
+    assert "C2H2 is only given as below 10 to 35 ppm" in serious(table)[-1]
 
 
 def test_a_low_detection_limit_is_zero_and_is_kept():
