@@ -199,7 +199,8 @@ class Poller:
 
     def _hear_reader(self, node: str, line: str) -> None:
         if line.startswith("reading "):
-            self._on_reading(node, line)
+            measured = re.sub(r" \S+=nan", "", line)
+            self._on_reading(node, measured if "=" in measured else f"{measured} measured nothing")
 
     def _hear_link(self, node: str, line: str) -> None:
         if line == "connected":
