@@ -69,7 +69,7 @@ class AssetWatch:
                         rates[symptom.channels[0]] = (symptom.peak - symptom.base) / years
         # A burst's start is better known than a rise's, so the earliest burst comes last, and wins.
         gassing.sort(key=lambda symptom: (symptom.kind == "burst", -symptom.onset))
-        starts = {symptom.channels[0]: Start(symptom.base, symptom.onset) for symptom in gassing}
+        starts = {each.channels[0]: Start(each.base, each.onset, each.peak) for each in gassing}
         if failing := self._lacks_a_sensor():
             least = max(least, WATCH)
         if least == NORMAL:

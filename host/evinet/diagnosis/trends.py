@@ -20,6 +20,7 @@ from evinet.gas.names import PAPER_GASES
 
 _CLIMBING = 2.0  # a level that is climbing ranks like one this many times as high
 _DAY_S, _YEAR_DAYS = 86400, 365.25
+_FADED_SHARE = 0.25  # a burst or a rise has faded once less than this is left of it
 _SHORT_RISE_DAYS = 90  # a rise of less is told by its amount and its days, and not by the year
 
 
@@ -28,6 +29,7 @@ class Start(NamedTuple):
 
     level: float
     time: float  # Unix seconds
+    peak: float = 0.0  # the highest level since
 
 
 class Trend(NamedTuple):
@@ -49,6 +51,7 @@ def with_trends(diagnoses: Diagnoses, trends: Sequence[Trend | None]) -> Diagnos
     least = np.full(len(found), UNKNOWN)
     rates, rising, blind = found.rates.copy(), found.rising.copy(), found.blind.copy()
     gains, gain_days, failing = found.gains.copy(), found.gain_days.copy(), found.sensor_failing.copy()
+    faded = np.zeros(len(found), bool)
     for row, (trend, known) in enumerate(zip(trends, found.condition != UNKNOWN, strict=True)):
         if trend and known:
             least[row] = trend.least_condition
@@ -60,6 +63,7 @@ def with_trends(diagnoses: Diagnoses, trends: Sequence[Trend | None]) -> Diagnos
             for name in trend.starts.keys() & places:
                 cell, start = (row, places[name]), trend.starts[name]
                 days, gain = (found.times[row] - start.time) / _DAY_S, found.values[cell] - start.level
+                faded[row] |= name in GASES and gain < _FADED_SHARE * (start.peak - start.level)
                 if 0 <= days < _SHORT_RISE_DAYS and gain > 0:
                     gains[cell], gain_days[cell] = gain, days
                     if name in trend.rates:
@@ -102,13 +106,16 @@ def with_trends(diagnoses: Diagnoses, trends: Sequence[Trend | None]) -> Diagnos
     names_fault = np.array([name in (GASES if transformer else found.features) for name in found.channels])
     seen = (rising & names_fault & ~blind).any(axis=1) | ~((rising | blind).any(axis=1) | failing)
     unseen = (blind & names_fault).any(axis=1) | failing
-    result = _without_types(result, found.normal, raised & ~seen & unseen)
+    # Until its alarm clears, gas that has gone again holds the condition. What is left is healthy oil.
+    gone = faded & (found.condition == NORMAL)
+    seen &= ~gone
+    result = _without_types(result, found.normal, raised & ~seen & (unseen | gone))
     return _with_faults(result, found.normal, raised, seen, np.maximum(found.risk, least_risk))
 
 
 def _without_types(found: Diagnoses, normal: int, rows: NDArray[np.bool_]) -> Diagnoses:
-    """These rows owe their condition to a blind sensor. What the other sensors read says nothing of the
-    fault, so every type is as likely as the next."""
+    """These rows owe their condition to a blind sensor, or to gas that has gone. What is read now says
+    nothing of the fault, so every type is as likely as the next."""
     is_fault, chosen = np.arange(len(found.classes)) != normal, rows[:, None]
 
     def shares(given_a_fault: Floats) -> Floats:

@@ -78,6 +78,17 @@ def test_a_row_gives_the_present_gases_and_not_those_of_an_old_alarm(empty, dash
     assert "ethylene is 486 ppm" in words(dashboard, "/", "asset-north/T1").lower()
 
 
+def test_no_fault_is_named_from_the_clean_oil_after_an_arc(empty):
+    node = empty.node()
+    empty.run(30, {node: HEALTHY})
+    empty.run(10, {node: ARCING})
+    assert empty.state().diagnosis == "D2"
+    empty.run(3, {node: (20.0, 8.0, 6.0, 4.0, 0.2)})
+    state = empty.state()
+    assert (state.condition, state.diagnosis, state.severity) == ("act", None, "critical")
+    assert "cooling" not in state.action
+
+
 def test_a_burst_that_only_fades_has_not_got_worse(empty, dashboard):
     node = empty.node()
     empty.run(30, {node: HEALTHY})
