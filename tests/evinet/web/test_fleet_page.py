@@ -154,3 +154,17 @@ def test_a_bad_address_is_refused_in_the_pages_own_words(client):
     }.items():
         response = client.get(path, headers=AS_BROWSER)
         assert (response.status_code, said in response.text) == (422, True), path
+
+
+@pytest.mark.parametrize("fate", ["silent", "revoked"])
+def test_the_pages_show_an_arc_that_an_older_normal_sample_would_hide(empty, dashboard, fate):
+    store_samples(empty, "T1,2027-01-10,8,3,2,3,0")
+    empty.run(8, {empty.node(): ARCING})
+    if fate == "revoked":
+        empty.site.revoke("n1")
+    empty.now += 48 * HOUR
+    empty.aggregator.tick()
+    for said in (words(dashboard, "/", "asset-north/T1"), words(dashboard, "/assets/north/T1", "verdict")):
+        assert all(text in said for text in ("Unknown", "said act, D2", "Take a sample at once."))
+    assert dashboard.get("/assets/north/T1/figures").is_success
+    assert get(dashboard, "assets/north/T1")["condition"] is None
