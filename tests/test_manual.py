@@ -20,20 +20,18 @@ LANGUAGES = ["python", "pycon", "sh"]
 PAGES = [manual.DOCS.parent / "README.md", *sorted(manual.DOCS.glob("*.md"))]
 
 
-def run(page, languages, folder, **variables):
+def run(page, languages, folder):
     path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
     command = [sys.executable, "-P", manual.__file__, page, *languages]
-    environment = os.environ | {"PATH": path} | variables
+    environment = os.environ | {"PATH": path}
     return subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True, timeout=230)
 
 
 @pytest.mark.parametrize(
     "page", [page for page in PAGES[1:] if manual.blocks(page, LANGUAGES)], ids=lambda page: page.name
 )
-def test_examples_run(page, tmp_path, request):
-    needs_data = any("DGA" in code for *_, code in manual.blocks(page, LANGUAGES))
-    variables = {"DGA": str(request.getfixturevalue("dga"))} if needs_data else {}
-    done = run(page, LANGUAGES, tmp_path, **variables)
+def test_examples_run(page, tmp_path):
+    done = run(page, LANGUAGES, tmp_path)
     assert done.returncode == 0, done.stdout[-3000:] + done.stderr[-3000:]
 
 
