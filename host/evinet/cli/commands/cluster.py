@@ -27,7 +27,7 @@ def cluster(
     clusters: Annotated[
         int | None, typer.Option(min=2, max=50, help="By default, the number from 2 to 8 that fits best.")
     ] = None,
-    method: Method = Method.ccm,
+    method: Annotated[Method, typer.Option(help="The learner that finds the clusters.")] = Method.ccm,
     view: Annotated[
         list[str] | None,
         typer.Option(metavar="NAME,NAME", help="For btcmv, the features of one view. Repeatable."),
@@ -38,7 +38,7 @@ def cluster(
         typer.Option("--by-asset/--by-row", help="Where rows name assets, cluster each asset's medians."),
     ] = True,
     log: LogOption = None,
-    seed: Annotated[int, typer.Option(min=0, max=2**32 - 1)] = 0,
+    seed: Annotated[int, typer.Option(min=0, max=2**32 - 1, help="One seed gives one result.")] = 0,
     output_format: FormatOption = Format.table,
     column: ColumnOption = None,
     sheet: SheetOption = None,

@@ -18,12 +18,12 @@ _RATES = ("error", "imprecision", "outliers", "utility")
 @app.command()
 def compare(
     file: Annotated[Path, typer.Argument(help="A labelled table, CSV or Excel. It may have gaps.")],
-    folds: Annotated[int, typer.Option(min=2, max=100)] = 5,
+    folds: Annotated[int, typer.Option(min=2, max=100, help="How many parts to hold out in turn.")] = 5,
     missing: Annotated[
         float, typer.Option(min=0, max=1, help="Also hide this share of the held-out values.")
     ] = 0.0,
     log: LogOption = None,
-    seed: Annotated[int, typer.Option(min=0, max=2**32 - 1)] = 0,
+    seed: Annotated[int, typer.Option(min=0, max=2**32 - 1, help="One seed gives one result.")] = 0,
     output_format: FormatOption = Format.table,
     label: LabelOption = "auto",
     column: ColumnOption = None,

@@ -54,7 +54,7 @@ def _scopes(
 @app.command()
 def evaluate(
     files: FilesArgument,
-    folds: Annotated[int, typer.Option(min=2, max=20)] = 5,
+    folds: Annotated[int, typer.Option(min=2, max=20, help="How many parts to hold out in turn.")] = 5,
     leave_out: Annotated[
         str | None,
         typer.Option(
