@@ -16,6 +16,7 @@ def paragraphs():
     yield table(("Method", "Gives"), [(_call(MassFunction, name), _about_method(name)) for name in methods])
     yield "### Functions of evinet.belief"
     yield table(("Function", "Gives"), [(_call(belief, name), _about(belief, name)) for name in functions])
+    yield f"`entropy` takes these kinds: {code(belief.ENTROPIES)}."
 
 
 def _call(owner, name):

@@ -27,6 +27,7 @@ WRITERS = {
     "nodes add-client out": ("nodes add-client historian --site site --out {}", "out.json"),
     "plan report": ("plan tiny.toml --nodes 1 --seeds 2 --jobs 1 --report {}", "out.html"),
     "replay plot": ("replay log.csv --plot {}", "out.html"),
+    "scada export": ("scada --site site --export {}", "out.csv"),
     "train out": ("train cases.csv --out {}", "out.json"),
     "train tables": ("train cases.csv --out model.json --tables {}", "out.bin"),
     "triage export": ("triage log.csv --export {}", "out.csv"),

@@ -52,7 +52,9 @@ def nodes(
     records = []
     for node in _health(Site.open(site, create=False)):
         times = {key: utc_text(time) for key in ("heard", "reading") if (time := getattr(node, key))}
-        records.append(asdict(node) | times)
+        # The table calls a state what the pages and the alarms call it.
+        wording = {} if output_format is Format.json else {"state": node.status}
+        records.append(asdict(node) | times | wording)
     if output_format is Format.json:
         print_json_lines(records)
     elif records:
