@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
+from itertools import chain
 
 from evinet.store.imports import Imported
 from evinet.store.readings import ReadingKey
@@ -13,22 +14,24 @@ def sort_out(
     offered: Sequence[Imported], stored: Sequence[Imported]
 ) -> tuple[list[Imported], set[ReadingKey]]:
     """Those of one asset's readings that are new, and the stored ones that they replace."""
-    unmatched = Counter(map(_content, stored))
-    new = []
+    unmatched, repeated, new = Counter(map(_content, stored)), set(), []
     for each in offered:
-        unmatched[content := _content(each)] -= 1
-        if unmatched[content] < 0:
+        if (content := _content(each)) in unmatched:
+            repeated.add(content)
+        if unmatched[content]:
+            unmatched[content] -= 1
+        else:
             new.append(each)
-    repeated = set(map(_content, offered))
-    corrections = defaultdict(list)
-    for each in new:
-        for identity in _identities_corrected_by(each):
-            corrections[identity].append(each)
-    replaceable = (each for each in stored if not each.replaced and _content(each) not in repeated)
+    replaceable = defaultdict(list)
+    for old in stored:
+        if not old.replaced and (identity := _identity(old)) and _content(old) not in repeated:
+            replaceable[identity].append(old)
     return new, {
         old.key
-        for old in replaceable
-        if old.key and any(_may_replace(each, old) for each in corrections.get(_identity(old), ()))
+        for each in new
+        for identity in _identities_corrected_by(each)
+        for old in replaceable.get(identity, ())
+        if old.key and _may_replace(each, old)
     }
 
 
@@ -39,14 +42,19 @@ def _may_replace(new: Imported, old: Imported) -> bool:
 
 def _content(each: Imported) -> tuple[object, ...]:
     reading = each.reading
-    return reading.dated and reading.time_ms, each.sample, frozenset(reading.values.items()), each.is_partial
+    return reading.dated and reading.time_ms, each.sample, each.is_partial, _values(each)
+
+
+def _values(each: Imported) -> tuple[object, ...]:
+    """Each channel followed by its value. A set of pairs would take six times the memory."""
+    return tuple(chain.from_iterable(sorted(each.reading.values.items())))
 
 
 def _identity(stored: Imported) -> tuple[object, ...]:
     """What a later reading must share with a stored one to replace it. Empty if nothing can."""
     reading, day = stored.reading, stored.reading.time_ms // _DAY_MS
     if not reading.dated:
-        return "undated", stored.sample or frozenset(reading.values.items())
+        return "undated", stored.sample or _values(stored)
     if stored.sample:
         return "numbered", day, stored.sample
     return ("unreadable", day) if stored.is_partial or not reading.values else ()
@@ -55,6 +63,6 @@ def _identity(stored: Imported) -> tuple[object, ...]:
 def _identities_corrected_by(new: Imported) -> Iterator[tuple[object, ...]]:
     reading, day = new.reading, new.reading.time_ms // _DAY_MS
     if reading.dated and reading.values:
-        yield "undated", new.sample or frozenset(reading.values.items())
+        yield "undated", new.sample or _values(new)
         yield "unreadable", day
         yield "numbered", day, new.sample
