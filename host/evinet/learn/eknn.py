@@ -6,6 +6,7 @@ from numpy.typing import ArrayLike
 from evinet.learn.base import CredalClassifier, with_ignorance
 from evinet.learn.neighbours import Neighbours, mean_distance
 from evinet.learn.odds import log_odds, masses_from_odds
+from evinet.learn.optimising import minimise
 from evinet.learn.partition import check_size, subsets
 
 
@@ -100,8 +101,6 @@ class EKNN(CredalClassifier):
         return np.where(support.any(axis=1), support.argmax(axis=1), nearest)
 
     def _tuned_gamma(self, X: np.ndarray, y: np.ndarray) -> np.ndarray:
-        from scipy.optimize import minimize
-
         n = len(self.classes_)
         check_size(len(X), n + min(self.n_neighbors, len(X)))
         distances, indices = self._neighbours.query(X, self.n_neighbors + 1)
@@ -124,4 +123,4 @@ class EKNN(CredalClassifier):
 
         start = np.log(np.maximum(self.gamma_, 1e-300))
         bounds = np.add.outer(start, (-7, 7))
-        return np.exp(minimize(error_and_gradient, start, jac=True, method="L-BFGS-B", bounds=bounds).x)
+        return np.exp(minimise(error_and_gradient, start, bounds=bounds))

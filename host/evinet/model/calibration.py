@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from evinet.learn.optimising import minimise
 from evinet.learn.partition import normalise_logs
 from evinet.model.prototypes import set_log_loss
 from evinet.model.views import Floats
@@ -65,8 +66,6 @@ def _weights_of_masses(inputs: Floats, labels: NDArray[np.bool_], row_weights: F
     In the main they are one power on all plausibilities, and a bias for each class. What one class's
     plausibility says about another class is held near zero.
     """
-    from scipy.optimize import minimize
-
     (rows, count), classes = inputs.shape, labels.shape[1]
     truth, diagonal = np.ascontiguousarray(labels.T), np.eye(count, classes)
     slight = 0.1 / rows  # enough to keep the power and the biases finite when the classes separate perfectly
@@ -82,7 +81,7 @@ def _weights_of_masses(inputs: Floats, labels: NDArray[np.bool_], row_weights: F
         return loss + float(penalty @ x**2), np.append(np.trace(gradient), gradient) + 2 * penalty * x
 
     start = np.append(1.0, np.zeros(count * classes))
-    return weights(minimize(objective, start, jac=True, method="L-BFGS-B", options={"ftol": 1e-7}).x)
+    return weights(minimise(objective, start, options={"ftol": 1e-7}))
 
 
 def fit_weights(inputs: Floats, votes: Floats, labels: NDArray[np.bool_], row_weights: Floats) -> Floats:

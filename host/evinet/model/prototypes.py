@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from evinet.learn.optimising import minimise
 from evinet.model.views import Floats
 
 _LEAST_ROWS_A_PROTOTYPE = 12
@@ -84,8 +85,6 @@ def tune(
     Each prototype changes within its own whitened space, z = (I + A) z0 + b, and `stiffness` holds A and b
     near zero. `labellings` are pairs of labels (rows, classes) and row weights, and their losses add.
     """
-    from scipy.optimize import minimize
-
     count, size = start.centres.shape
     mean = terms.mean(axis=0)
     inputs = np.vstack([(terms - mean).T, np.ones(len(terms))]).astype(np.float32)
@@ -116,7 +115,7 @@ def tune(
         return loss + stiffness * float(held @ x), gradient + 2 * stiffness * held
 
     zero = np.zeros(count * (1 + size * (size + 1)))
-    x = minimize(objective, zero, jac=True, method="L-BFGS-B", options={"maxiter": steps, "ftol": 1e-5}).x
+    x = minimise(objective, zero, options={"maxiter": steps, "ftol": 1e-5})
     tuned = affine(x)
     matrix = tuned[:, :, :size]
     centres = mean - np.linalg.solve(matrix, tuned[:, :, size:])[:, :, 0]
