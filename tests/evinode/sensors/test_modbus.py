@@ -40,6 +40,13 @@ def test_opt100_over_tcp(read_sensors):
     assert readings[0]["modules"] == ["evinode.sensors.modbus", "evinode.sensors.modbus_tcp"]
 
 
+def test_an_opt100s_gas_at_or_over_its_range_is_saturated_and_keeps_its_value(read_sensors):
+    high = {"h2": 5000, "c2h4": 12000, "ch4": 9999}
+    with bus(opt100(**high)) as uart:
+        [reading] = read_sensors(OPT100, uart=uart)
+    assert (reading["values"], sorted(reading["saturated"])) == (PPM | high, ["c2h4", "h2"])
+
+
 def test_a_wrong_address_gets_one_line(read_sensors):
     with dead_address() as address:
         [reading] = read_sensors({"type": "opt100", "address": address})
