@@ -16,6 +16,11 @@ settings.load_profile("seeded")
 os.environ.setdefault("OMP_NUM_THREADS", "1")
 
 
+def pytest_xdist_auto_num_workers():
+    """One more than the cores, since a third of the tests' time goes on waiting for servers."""
+    return (os.cpu_count() or 1) + 1
+
+
 @pytest.fixture(scope="session")
 def dga():
     """The folder of real gas data, which is not part of the project."""
