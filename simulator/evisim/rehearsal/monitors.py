@@ -22,6 +22,7 @@ MAX_MONITORS = 247  # the units of one Modbus line
 
 _TYPE = "opt100"
 _MAP = profile(_TYPE)
+_ADDRESSES = {name: at["address"] if isinstance(at, dict) else at for name, at in _MAP["registers"].items()}
 
 
 def _registers(layout: str, value: float) -> list[int]:
@@ -36,7 +37,7 @@ class StandIn:
         self.station, self.unit = station, unit
         self.number = int(station.name.rpartition(".")[2])  # among its transformer's nodes
         fitted = station.settings.gases_of(self.number - 1) or station.channels
-        self.measures = [name for name in fitted if name in _MAP["registers"]]
+        self.measures = [name for name in fitted if name in _ADDRESSES]
         if not self.measures:
             raise EvinetError(f"node {station.name} of the scenario measures nothing that an OPT100 does")
         self.elapsed_s = 0.0  # in the scenario
@@ -58,7 +59,7 @@ class StandIn:
 
     def device(self) -> SimDevice:
         test = _MAP["word_order_test"]
-        blocks = {at: _registers("f", nan) for at in _MAP["registers"].values()}
+        blocks = {at: _registers("f", nan) for at in _ADDRESSES.values()}
         blocks[test["address"]] = _registers("I", test["value"])
         blocks |= {each["address"]: [(1 - each["bad_when"]) << each["bit"]] for each in _MAP["status"]}
         data = [SimData(at, values=words, datatype=DataType.REGISTERS) for at, words in blocks.items()]
@@ -67,7 +68,7 @@ class StandIn:
     async def _refresh(
         self, _function: int, start: int, _address: int, _count: int, registers: list[int], _written: Any
     ) -> None:
-        for name, at in _MAP["registers"].items():
+        for name, at in _ADDRESSES.items():
             registers[at - start : at - start + 2] = _registers("f", self.ppm.get(name, nan))
 
 
