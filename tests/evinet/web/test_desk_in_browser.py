@@ -135,6 +135,19 @@ def test_a_file_is_diagnosed_saved_or_refused(visit, client):
     expect(page.locator("#triage")).to_contain_text("Act")
 
 
+def test_a_choice_made_before_the_script_came_is_kept(rig, visit, client):
+    page, held = visit(client.dashboard.url + "/import"), []
+    page.wait_for_load_state()
+    page.route("**/uploads.js*", lambda route: held.append(route))
+    send_file(page, LAB_FILE.replace(b"C2H2", b"Gas five"), button="Preview")
+    page.get_by_label("Gas five").select_option(label="C2H2")
+    while not held:
+        page.wait_for_timeout(10)
+    held[0].continue_()
+    expect(page.locator("#preview")).to_have_attribute("inert", "")
+    expect(page.get_by_label("Gas five").locator(":checked")).to_have_text("C2H2")
+
+
 def test_a_file_is_settled_stored_and_undone_and_a_sample_is_typed_in(rig, visit, client):
     page = visit(client.dashboard.url + "/import")
     send_file(page, LAB_FILE.replace(b"C2H2", b"Gas five"), button="Preview")

@@ -11,13 +11,16 @@ export function handleUploads() {
   // Once a choice has changed, the result below is not of that choice: it cannot be saved or stored.
   const reading = document.getElementById("reading");
   if (!reading) return;
-  const choices = () => String(new URLSearchParams(new FormData(reading)));
-  reading.reset();
-  const asRead = choices();
+  const choices = (form) => String(new URLSearchParams(new FormData(form)));
+  // On a slow link a choice may have been made before this script came, so only a copy is reset.
+  const copy = reading.cloneNode(true);
+  copy.reset();
+  const asRead = choices(copy);
   function markResult() {
-    const isChanged = reading.classList.toggle("changed", choices() !== asRead);
+    const isChanged = reading.classList.toggle("changed", choices(reading) !== asRead);
     for (const part of document.querySelectorAll("#reading ~ *")) part.inert = isChanged;
   }
+  markResult();
   reading.addEventListener("input", markResult);
   addEventListener("pageshow", ({ persisted }) => {
     if (persisted) reading.reset();
