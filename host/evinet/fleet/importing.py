@@ -20,7 +20,7 @@ from evinet.fleet.import_rows import Addition, Portion, portions
 from evinet.fleet.imported import Series, degassings
 from evinet.fleet.matching import Changes, assets_of_rows
 from evinet.fleet.queries import Queries
-from evinet.fleet.repeats import sort_out
+from evinet.fleet.repeats import new_and_replaced
 from evinet.readings import Reading, SourceKind
 from evinet.site.names import check_asset_name
 from evinet.site.register import Register, drafting, editing, write_draft
@@ -124,7 +124,7 @@ def _plan(
     degassed, import_id, additions = degassings(db, draft.site), schema.random_id(), []
     for key, readings in progress.counted(offered.items(), "Looking for new readings"):
         entry = draft.entries[key]
-        new, replaced = sort_out(readings, stored[entry.row_id])
+        new, replaced = new_and_replaced(readings, stored[entry.row_id])
         report.known += len(readings) - len(new)
         if not new:
             continue

@@ -10,7 +10,7 @@ from evinet.store.readings import ReadingKey
 _DAY_MS = 86_400_000
 
 
-def sort_out(
+def new_and_replaced(
     offered: Sequence[Imported], stored: Sequence[Imported]
 ) -> tuple[list[Imported], set[ReadingKey]]:
     """Those of one asset's readings that are new, and the stored ones that they replace."""

@@ -5,10 +5,9 @@ from functools import cache
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 from threadpoolctl import ThreadpoolController
 
-Floats = NDArray[np.float64]
+from evinet.belief.checks import Floats
 
 _thread_pools = cache(ThreadpoolController)  # finding the pools takes longer than a small fit
 
